@@ -1,0 +1,47 @@
+"""Anytime inference with guaranteed bounds in Bayesian, Markov and mixed networks.
+
+Names load on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from procnet.errors import ImpossibleEvidence as ImpossibleEvidence
+    from procnet.errors import InputError as InputError
+    from procnet.errors import ProcnetError as ProcnetError
+    from procnet.model.bayesian import BayesianNetwork as BayesianNetwork
+    from procnet.model.bayesian import Node as Node
+    from procnet.model.markov import Factor as Factor
+    from procnet.model.markov import MarkovNetwork as MarkovNetwork
+    from procnet.model.network import Network as Network
+    from procnet.model.noisy import NoisyMax as NoisyMax
+    from procnet.model.noisy import NoisyOr as NoisyOr
+    from procnet.model.variable import Variable as Variable
+
+_HOMES = {
+    "BayesianNetwork": "model.bayesian",
+    "Factor": "model.markov",
+    "ImpossibleEvidence": "errors",
+    "InputError": "errors",
+    "MarkovNetwork": "model.markov",
+    "Network": "model.network",
+    "Node": "model.bayesian",
+    "NoisyMax": "model.noisy",
+    "NoisyOr": "model.noisy",
+    "ProcnetError": "errors",
+    "Variable": "model.variable",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'procnet' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"procnet.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,76 @@
+"""The one way in which a function becomes a kernel: serial, free of the GIL, cached on disk.
+
+Numba judges a cached kernel by its own file alone, and would miss an edit to a kernel that it
+calls in another. So each cache folder is named after the text of every file that goes into it.
+"""
+
+import hashlib
+import inspect
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_digests: dict[str, str] = {}
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile `function` on first use, for calls from Python and from other kernels."""
+    return _compiled(function, cached=True)
+
+
+def helper(function: _Function) -> _Function:
+    """Compile `function` for calls from kernels only, which is quicker to compile."""
+    return _compiled(function, cached=False, no_cpython_wrapper=True)
+
+
+def inner_loop(function: _Function) -> _Function:
+    """A helper that allocates nothing, so that passing it arrays counts no references.
+
+    Its sums may be reordered, which lets them vectorise and stays within the rounding allowance.
+    """
+    return _compiled(
+        function,
+        cached=False,
+        no_cpython_wrapper=True,
+        _nrt=False,
+        fastmath={"reassoc", "contract", "nsz"},
+    )
+
+
+def _compiled(function: _Function, *, cached: bool, **options: Any) -> _Function:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
+    )
+    digest = _digest(function)
+    if cached:
+        chosen = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = str(Path(chosen or _cache_home()) / digest)
+        try:
+            with suppress(RuntimeError):  # No folder is writable: compile in every process.
+                dispatcher.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = chosen
+    return cast(_Function, dispatcher)
+
+
+def _digest(function: Callable[..., Any]) -> str:
+    """A hash of the function's module, and of those whose kernels or constants it imports."""
+    module = function.__module__
+    if module not in _digests:
+        used = {getattr(value, "__module__", None) for value in function.__globals__.values()}
+        parts = [_digests[name] for name in sorted(used & _digests.keys(), key=str) if name]
+        text = Path(inspect.getfile(function)).read_bytes() + "".join(parts).encode()
+        _digests[module] = hashlib.sha256(text).hexdigest()[:16]
+    return _digests[module]
+
+
+@cache
+def _cache_home() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "procnet"

@@ -1,0 +1,1 @@
+"""What a user describes: variables, tables, networks and constraints. All immutable."""

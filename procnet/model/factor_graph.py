@@ -1,0 +1,95 @@
+"""A model as the engine sees it: numbered variables and a product of tables, in flat arrays.
+
+The weight of a world is the product of one entry from each table, and Z is the sum of all
+weights. A network's own variables come first. Hidden ones follow, which exist only so that a
+long clause or a noisy-OR is a chain of small tables.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from procnet.arrays import Flags, Floats, Ints, starts_of
+
+
+class FactorGraph(NamedTuple):
+    """Nobody writes to these arrays; they stay writable so that kernels compile only once."""
+
+    cards: Ints
+    """How many states each variable has."""
+    scope_starts: Ints
+    scopes: Ints
+    """Ragged: each table's variables, the slowest axis first."""
+    table_starts: Ints
+    values: Floats
+    """Ragged: each table's entries, in C order."""
+    in_logs: Flags
+    """Whether a table holds natural logarithms."""
+    child: Ints
+    """The variable over which a table is known to sum to 1, or -1."""
+
+    @property
+    def table_count(self) -> int:
+        return len(self.in_logs)
+
+    def scope(self, table: int) -> Ints:
+        return self.scopes[self.scope_starts[table] : self.scope_starts[table + 1]]
+
+    def table(self, table: int) -> Floats:
+        """A table's entries as stored, with one axis per variable of its scope."""
+        entries = self.values[self.table_starts[table] : self.table_starts[table + 1]]
+        return entries.reshape(self.cards[self.scope(table)])
+
+    def log_table(self, table: int) -> Floats:
+        """A table's natural logarithms, however it is stored."""
+        if self.in_logs[table]:
+            return self.table(table)
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.table(table)))
+
+
+class GraphBuilder:
+    """Adds hidden variables and tables to a graph, or to bare variables given by their sizes."""
+
+    def __init__(self, base: FactorGraph | Sequence[int]) -> None:
+        if not isinstance(base, FactorGraph):
+            none, start = np.zeros(0, np.int64), np.zeros(1, np.int64)
+            cards = np.array(base, np.int64)
+            base = FactorGraph(cards, start, none, start, np.zeros(0), np.zeros(0, bool), none)
+        self._base = base
+        self.cards: list[int] = base.cards.tolist()
+        self._scopes: list[Sequence[int]] = []
+        self._tables: list[Floats] = []
+        self._in_logs: list[bool] = []
+        self._child: list[int] = []
+
+    def hidden(self, states: int) -> int:
+        """Add a variable that is always summed out, and return its number."""
+        self.cards.append(states)
+        return len(self.cards) - 1
+
+    def add(
+        self, scope: Sequence[int], table: ArrayLike, *, in_logs: bool = False, child: int = -1
+    ) -> None:
+        """Multiply by a table over distinct variables. It must sum to 1 over `child`, if given."""
+        self._scopes.append(scope)
+        self._tables.append(np.asarray(table, np.float64).ravel())
+        self._in_logs.append(in_logs)
+        self._child.append(child)
+
+    def build(self) -> FactorGraph:
+        base = self._base
+        scopes = np.array([variable for scope in self._scopes for variable in scope], np.int64)
+        arities = starts_of([len(scope) for scope in self._scopes])[1:]
+        sizes = starts_of([len(table) for table in self._tables])[1:]
+        return FactorGraph(
+            np.array(self.cards, np.int64),
+            np.concatenate([base.scope_starts, base.scope_starts[-1] + arities]),
+            np.concatenate([base.scopes, scopes]),
+            np.concatenate([base.table_starts, base.table_starts[-1] + sizes]),
+            np.concatenate([base.values, *self._tables]),
+            np.concatenate([base.in_logs, np.array(self._in_logs, bool)]),
+            np.concatenate([base.child, np.array(self._child, np.int64)]),
+        )

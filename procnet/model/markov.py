@@ -1,0 +1,96 @@
+"""Markov networks: a product of non-negative factors."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from procnet.arrays import Floats, owners
+from procnet.errors import InputError
+from procnet.model.factor_graph import FactorGraph, GraphBuilder
+from procnet.model.network import Network, numbers, shaped
+from procnet.model.variable import Variable
+
+
+@dataclass(frozen=True, slots=True, init=False, eq=False)
+class Factor:
+    """A table with one axis per variable. With `in_logs` it holds natural logarithms."""
+
+    variables: tuple[str, ...]
+    table: Floats
+    in_logs: bool
+
+    def __init__(self, variables: Iterable[str], table: ArrayLike, in_logs: bool = False) -> None:
+        names = (variables,) if isinstance(variables, str) else tuple(variables)
+        object.__setattr__(self, "variables", names)
+        object.__setattr__(self, "table", numbers(table, f"the factor over {names}"))
+        object.__setattr__(self, "in_logs", in_logs)
+
+
+class MarkovNetwork(Network):
+    """An undirected model.
+
+    >>> agree = [[3, 1], [1, 3]]
+    >>> MarkovNetwork({"a": ["off", "on"], "b": 2}, [Factor(["a", "b"], agree)])
+    <MarkovNetwork of 2 variables>
+    """
+
+    def __init__(
+        self,
+        variables: Mapping[str, int | Iterable[object]] | Iterable[Variable],
+        factors: Iterable[Factor] = (),
+        name: str = "",
+    ) -> None:
+        if isinstance(variables, Mapping):
+            variables = [Variable(label, states) for label, states in variables.items()]
+        super().__init__(variables, name)
+        builder = GraphBuilder([len(variable.states) for variable in self.variables])
+        for factor in factors:
+            scope = [self.index(label) for label in factor.variables]
+            shape = [builder.cards[variable] for variable in scope]
+            table = shaped(factor.table, shape, f"the factor over {factor.variables}")
+            builder.add(scope, table, in_logs=factor.in_logs)
+        self._adopt(builder.build())
+
+    @classmethod
+    def from_graph(cls, variables: Iterable[Variable], graph: FactorGraph, name: str = "") -> Self:
+        """A network over flat arrays whose sizes agree, at no cost per factor."""
+        network = cls(variables, (), name)
+        network._adopt(graph)
+        return network
+
+    @property
+    def unconstrained_graph(self) -> FactorGraph:
+        return self._tables
+
+    @cached_property
+    def factors(self) -> tuple[Factor, ...]:
+        graph = self._tables
+        return tuple(
+            Factor(self._scope(table), graph.table(table), bool(graph.in_logs[table]))
+            for table in range(graph.table_count)
+        )
+
+    def _scope(self, table: int) -> tuple[str, ...]:
+        return tuple(self.names[variable] for variable in self._tables.scope(table))
+
+    def _adopt(self, graph: FactorGraph) -> None:
+        self._tables = graph
+        count = max(len(graph.cards), 1)
+        pairs = np.sort(owners(graph.scope_starts) * count + graph.scopes)
+        if len(twice := pairs[1:][pairs[1:] == pairs[:-1]]):
+            raise InputError(f"the factor over {self._scope(twice[0] // count)} repeats a variable")
+        valid = graph.values >= 0
+        if graph.in_logs.any():
+            valid |= np.repeat(graph.in_logs, np.diff(graph.table_starts))
+        valid &= graph.values < np.inf
+        if not valid.all():
+            entry = int(valid.argmin())
+            table = int(np.searchsorted(graph.table_starts, entry, "right")) - 1
+            raise InputError(
+                f"the factor over {self._scope(table)} holds {graph.values[entry]}, but weights"
+                " must be finite and not negative"
+            )

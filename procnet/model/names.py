@@ -1,0 +1,54 @@
+"""Finding the variable or state that a person meant."""
+
+import difflib
+import unicodedata
+from collections.abc import Sequence
+
+from procnet.errors import InputError
+
+_MOST_LISTED = 12
+
+
+def loose(name: str) -> str:
+    """A spelling that ignores stray spaces, letter case and how a number is written."""
+    text = unicodedata.normalize("NFC", name).strip().casefold()
+    try:
+        return text if "_" in text else repr(float(text))
+    except ValueError:
+        return text
+
+
+def find(wanted: object, names: Sequence[str], kind: str, owner: str = "the model") -> int:
+    """The position of `wanted` in `names`, as typed or by its one loose match.
+
+    Raises InputError with the nearest valid names if there is none.
+    """
+    text = str(wanted)
+    if text in names:
+        return names.index(text)
+    key = loose(text)
+    matches = [place for place, name in enumerate(names) if loose(name) == key]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        options = quoted([names[place] for place in matches])
+        raise InputError(f"{text!r} could be more than one {kind} of {owner}: {options}")
+    message = f"{owner} has no {kind} {text!r}."
+    if near := nearest(text, names):
+        message += f" Did you mean {' or '.join(map(repr, near))}?"
+    if len(names) <= _MOST_LISTED or not near:
+        message += f" Its {kind}s are {quoted(names)}."
+    raise InputError(message)
+
+
+def nearest(text: str, names: Sequence[str], cutoff: float = 0.6) -> list[str]:
+    """Up to three names that look like `text`, the closest first."""
+    spelt = {name.casefold(): name for name in names}
+    return [spelt[key] for key in difflib.get_close_matches(text.casefold(), spelt, 3, cutoff)]
+
+
+def quoted(names: Sequence[str]) -> str:
+    """A short list of names for a message."""
+    shown = ", ".join(map(repr, names[:_MOST_LISTED]))
+    rest = len(names) - _MOST_LISTED
+    return f"{shown} and {rest} more" if rest > 0 else shown

@@ -1,0 +1,117 @@
+"""What every network has: named variables, tables, and perhaps constraints."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Protocol, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from procnet.arrays import Floats, frozen
+from procnet.errors import InputError
+from procnet.model.factor_graph import FactorGraph, GraphBuilder
+from procnet.model.names import find
+from procnet.model.variable import Variable, repeated
+
+
+class Constraint(Protocol):
+    """A hard rule. Worlds that break it have no weight."""
+
+    def lower(self, network: "Network", builder: GraphBuilder) -> None:
+        """Add tables whose product is 1 where the rule holds and 0 elsewhere.
+
+        Hidden variables must be functions of the visible ones, so that summing them out and
+        maximising over them agree.
+        """
+
+
+class Network(ABC):
+    """An immutable model. Two networks are equal only if they are the same object."""
+
+    def __init__(self, variables: Iterable[Variable], name: str) -> None:
+        self._name = name
+        self._variables = tuple(variables)
+        self._names = tuple(variable.name for variable in self._variables)
+        self._places = {name: place for place, name in enumerate(self._names)}
+        self._constraints: tuple[Constraint, ...] = ()
+        if len(self._places) < len(self._names):
+            raise InputError(f"two variables are named {repeated(self._names)!r}")
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return self._variables
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._names
+
+    @property
+    def constraints(self) -> tuple[Constraint, ...]:
+        return self._constraints
+
+    @property
+    @abstractmethod
+    def unconstrained_graph(self) -> FactorGraph:
+        """The network's own tables."""
+
+    @cached_property
+    def graph(self) -> FactorGraph:
+        """The network's tables, followed by those of its constraints."""
+        if not self._constraints:
+            return self.unconstrained_graph
+        builder = GraphBuilder(self.unconstrained_graph)
+        for constraint in self._constraints:
+            constraint.lower(self, builder)
+        return builder.build()
+
+    def constrained(self, *constraints: Constraint) -> Self:
+        """A mixed network: this one, conditioned on the constraints."""
+        mixed = copy.copy(self)
+        mixed._constraints += constraints
+        vars(mixed).pop("graph", None)
+        _ = mixed.graph  # A wrong name is reported now, and not at the first query.
+        return mixed
+
+    def index(self, name: object) -> int:
+        """The position of a variable, given by name."""
+        place = self._places.get(name) if isinstance(name, str) else self._places.get(str(name))
+        return find(name, self._names, "variable") if place is None else place
+
+    def __getitem__(self, name: str) -> Variable:
+        return self._variables[self.index(name)]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._places
+
+    def __repr__(self) -> str:
+        title = f" {self._name!r}" if self._name else ""
+        rules = f" and {len(self._constraints)} constraints" if self._constraints else ""
+        return f"<{type(self).__name__}{title} of {len(self._variables)} variables{rules}>"
+
+
+def numbers(table: ArrayLike, owner: str) -> Floats:
+    """A private, read-only copy of a user's numbers."""
+    try:
+        return frozen(np.array(table, np.float64, order="C"))
+    except (TypeError, ValueError):
+        raise InputError(f"{owner} must be a rectangular array of numbers") from None
+
+
+def shaped(table: Floats, shape: Sequence[int], owner: str) -> Floats:
+    """The table with one axis per variable. It may come flat, or as one row per combination."""
+    size = 1
+    for length in shape:
+        size *= length
+    rows = (size // shape[-1], shape[-1]) if shape else ()
+    if table.shape not in (tuple(shape), (size,), rows):
+        raise InputError(
+            f"{owner} has shape {table.shape}, but its variables call for {tuple(shape)}"
+            f" ({size} numbers)"
+        )
+    return table.reshape(shape)

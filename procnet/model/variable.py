@@ -1,0 +1,42 @@
+"""A discrete variable with named states."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from procnet.errors import InputError
+from procnet.model.names import find
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class Variable:
+    """A name and its states. A count in place of the states names them "0", "1" and so on."""
+
+    name: str
+    states: tuple[str, ...]
+
+    def __init__(self, name: str, states: int | Iterable[object]) -> None:
+        if isinstance(states, str):
+            raise InputError(f"the states of {name!r} must be a list of names, not one string")
+        labels = tuple(map(str, states)) if isinstance(states, Iterable) else _numbered(states)
+        if not labels:
+            raise InputError(f"variable {name!r} has no states")
+        if len(set(labels)) < len(labels):
+            raise InputError(f"variable {name!r} has the state {repeated(labels)!r} twice")
+        object.__setattr__(self, "name", str(name))
+        object.__setattr__(self, "states", labels)
+
+    def index(self, state: object) -> int:
+        """The position of a state, given by name."""
+        return find(state, self.states, "state", f"variable {self.name!r}")
+
+
+def repeated(names: Iterable[str]) -> str:
+    """The name that occurs most often."""
+    return Counter(names).most_common(1)[0][0]
+
+
+@lru_cache(maxsize=64)
+def _numbered(count: int) -> tuple[str, ...]:
+    return tuple(map(str, range(count)))
