@@ -12,6 +12,12 @@ if TYPE_CHECKING:
     from procnet.errors import ProcnetError as ProcnetError
     from procnet.model.bayesian import BayesianNetwork as BayesianNetwork
     from procnet.model.bayesian import Node as Node
+    from procnet.model.constraints import AllDifferent as AllDifferent
+    from procnet.model.constraints import Allowed as Allowed
+    from procnet.model.constraints import Clause as Clause
+    from procnet.model.constraints import Forbidden as Forbidden
+    from procnet.model.constraints import Predicate as Predicate
+    from procnet.model.formula import Formula as Formula
     from procnet.model.markov import Factor as Factor
     from procnet.model.markov import MarkovNetwork as MarkovNetwork
     from procnet.model.network import Network as Network
@@ -20,8 +26,13 @@ if TYPE_CHECKING:
     from procnet.model.variable import Variable as Variable
 
 _HOMES = {
+    "AllDifferent": "model.constraints",
+    "Allowed": "model.constraints",
     "BayesianNetwork": "model.bayesian",
+    "Clause": "model.constraints",
     "Factor": "model.markov",
+    "Forbidden": "model.constraints",
+    "Formula": "model.formula",
     "ImpossibleEvidence": "errors",
     "InputError": "errors",
     "MarkovNetwork": "model.markov",
@@ -29,6 +40,7 @@ _HOMES = {
     "Node": "model.bayesian",
     "NoisyMax": "model.noisy",
     "NoisyOr": "model.noisy",
+    "Predicate": "model.constraints",
     "ProcnetError": "errors",
     "Variable": "model.variable",
 }
