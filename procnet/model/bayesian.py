@@ -4,14 +4,16 @@ import graphlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, pairwise
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from procnet.arrays import Floats, frozen
+from procnet.arrays import Floats, Ints, owners, starts_of
 from procnet.errors import InputError
 from procnet.model.factor_graph import FactorGraph, GraphBuilder
-from procnet.model.network import Network, numbers, shaped
+from procnet.model.network import Network, PartError, numbers, shaped
 from procnet.model.noisy import NoisyMax, NoisyOr
 from procnet.model.variable import Variable, repeated
 
@@ -52,7 +54,105 @@ class Node:
         return self.variable.states
 
 
-class BayesianNetwork(Network):
+class DirectedNetwork(Network):
+    """Chance nodes on an acyclic graph, and after them any variables that have no table."""
+
+    def __init__(
+        self,
+        nodes: Iterable[Node],
+        name: str,
+        as_written: bool,
+        free: Sequence[tuple[Variable, Sequence[str]]] = (),
+    ) -> None:
+        given = tuple(nodes)
+        families = [*((node.variable, node.parents) for node in given), *free]
+        super().__init__((variable for variable, _ in families), name)
+        parents = [self._places_of(names, variable.name) for variable, names in families]
+        self._connect(starts_of(list(map(len, parents))), np.fromiter(chain(*parents), np.int64))
+        builder = GraphBuilder([len(variable.states) for variable in self.variables])
+        self._gates: dict[int, NoisyMax] = {}
+        for child, (node, places) in enumerate(zip(given, parents, strict=False)):
+            try:
+                self._add(builder, node.table, places, child)
+            except InputError as error:
+                raise PartError(str(error), node.name) from None
+        self._adopt(builder.build(), as_written)
+
+    @property
+    def unconstrained_graph(self) -> FactorGraph:
+        return self._tables
+
+    @cached_property
+    def parents(self) -> tuple[tuple[int, ...], ...]:
+        """The positions of each variable's parents."""
+        arcs = tuple(self._arcs.tolist())
+        return tuple(arcs[start:end] for start, end in pairwise(self._arc_starts.tolist()))
+
+    @property
+    def order(self) -> tuple[int, ...]:
+        """The positions of all variables, parents before their children."""
+        return self._order
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        """Each node as the network holds it: a shaped and renormalised table, or a NoisyMax."""
+        graph = self._tables
+        children = graph.scopes[graph.scope_starts[1:] - 1].tolist()
+        homes = {child: table for table, child in enumerate(children)}
+        return tuple(
+            Node(
+                variable.name,
+                variable.states,
+                self._gates.get(child) or graph.table(homes[child]),
+                [self.names[place] for place in self.parents[child]],
+            )
+            for child, variable in enumerate(self.variables)
+            if child in homes
+        )
+
+    def _places_of(self, parents: Sequence[str], child: str) -> list[int]:
+        try:
+            places = list(map(self._lookup, parents))
+        except InputError as error:
+            raise PartError(f"among the parents of {child!r}: {error}", child) from None
+        if len(set(places)) < len(places):
+            twice = repeated(self.names[place] for place in places)
+            raise PartError(f"{child!r} has the parent {twice!r} twice", child)
+        return places
+
+    def _connect(self, starts: Ints, arcs: Ints) -> None:
+        """Take the ragged array of each variable's parents, and sort the variables."""
+        self._arc_starts, self._arcs = starts, arcs
+        self._order = tuple(_parents_first(starts, arcs))
+        if len(self._order) < len(self.names):
+            try:
+                graphlib.TopologicalSorter(dict(enumerate(self.parents))).prepare()
+            except graphlib.CycleError as error:
+                cycle = [self.names[place] for place in error.args[1]]
+                raise PartError(f"the arcs form a cycle: {' -> '.join(cycle)}", cycle[0]) from None
+
+    def _add(
+        self,
+        builder: GraphBuilder,
+        table: Floats | NoisyMax | NoisyOr,
+        parents: list[int],
+        child: int,
+    ) -> None:
+        if isinstance(table, np.ndarray):
+            scope = [*parents, child]
+            shape = [builder.cards[place] for place in scope]
+            table = shaped(table, shape, f"the table of {self.names[child]!r}")
+            builder.add(scope, table, child=child)
+        else:
+            causes = [self.variables[place] for place in parents]
+            self._gates[child] = _checked_gate(table, causes, self.variables[child])
+            self._gates[child].lower(builder, parents, child)
+
+    def _adopt(self, graph: FactorGraph, as_written: bool) -> None:
+        self._tables = _normalised(graph, self.variables, as_written)
+
+
+class BayesianNetwork(DirectedNetwork):
     """A directed model. Rows that sum to within 0.01 of 1 are renormalised unless `as_written`.
 
     >>> BayesianNetwork([
@@ -63,63 +163,48 @@ class BayesianNetwork(Network):
     """
 
     def __init__(self, nodes: Iterable[Node], name: str = "", *, as_written: bool = False) -> None:
-        given = tuple(nodes)
-        super().__init__((node.variable for node in given), name)
-        self._parents = tuple(self._parents_of(node) for node in given)
-        self._order = self._sorted()
-        builder = GraphBuilder([len(node.states) for node in given])
-        self._distributions: list[Floats | NoisyMax] = []
-        for child, (node, places) in enumerate(zip(given, self._parents, strict=True)):
-            parents = [self.variables[place] for place in places]
-            if isinstance(node.table, NoisyMax | NoisyOr):
-                gate = _checked_gate(node.table, parents, node.variable)
-                gate.lower(builder, places, child)
-                self._distributions.append(gate)
-            else:
-                table, normal = _checked_rows(node.table, parents, node.variable, as_written)
-                builder.add([*places, child], table, child=child if normal else -1)
-                self._distributions.append(table)
-        self._tables = builder.build()
+        super().__init__(nodes, name, as_written)
 
-    @property
-    def unconstrained_graph(self) -> FactorGraph:
-        return self._tables
+    @classmethod
+    def from_graph(
+        cls,
+        variables: Iterable[Variable],
+        graph: FactorGraph,
+        name: str = "",
+        *,
+        as_written: bool = False,
+    ) -> Self:
+        """A network over flat arrays, at no cost per table. A scope ends with its child."""
+        network = cls.__new__(cls)
+        Network.__init__(network, variables, name)
+        arities, lasts = np.diff(graph.scope_starts), graph.scope_starts[1:] - 1
+        count = len(graph.cards)
+        if not arities.all() or not np.array_equal(np.sort(graph.scopes[lasts]), np.arange(count)):
+            raise InputError("each variable must be the child in exactly one table")
+        children = graph.scopes[lasts]
+        network._refuse_repeats(graph)
+        network._gates = {}
+        network._adopt(graph._replace(child=children), as_written)
+        heads = np.repeat(children, arities - 1)
+        arcs = np.delete(graph.scopes, lasts)[np.argsort(heads, kind="stable")]
+        network._connect(starts_of(np.bincount(heads, minlength=count)), arcs)
+        return network
 
-    @property
-    def parents(self) -> tuple[tuple[int, ...], ...]:
-        """The positions of each variable's parents."""
-        return self._parents
 
-    @property
-    def order(self) -> tuple[int, ...]:
-        """The positions of all variables, parents before their children."""
-        return self._order
-
-    @cached_property
-    def nodes(self) -> tuple[Node, ...]:
-        """Each node as the network holds it: a shaped and renormalised table, or a NoisyMax."""
-        return tuple(
-            Node(variable.name, variable.states, table, [self.names[place] for place in parents])
-            for variable, table, parents in zip(
-                self.variables, self._distributions, self._parents, strict=True
-            )
-        )
-
-    def _parents_of(self, node: Node) -> tuple[int, ...]:
-        try:
-            places = tuple(self.index(parent) for parent in node.parents)
-        except InputError as error:
-            raise InputError(f"among the parents of {node.name!r}: {error}") from None
-        if len(set(places)) < len(places):
-            raise InputError(f"{node.name!r} has the parent {repeated(node.parents)!r} twice")
-        return places
-
-    def _sorted(self) -> tuple[int, ...]:
-        try:
-            return tuple(graphlib.TopologicalSorter(dict(enumerate(self._parents))).static_order())
-        except graphlib.CycleError as error:
-            cycle = " -> ".join(self.names[place] for place in error.args[1])
-            raise InputError(f"the arcs form a cycle: {cycle}") from None
+def _parents_first(starts: Ints, arcs: Ints) -> Sequence[int]:
+    """The variables in an order that the arcs follow. Some are missing if there is a cycle."""
+    count = len(starts) - 1
+    if (arcs < owners(starts)).all():
+        return range(count)
+    children = np.bincount(arcs, minlength=count)
+    leaves: list[int] = np.flatnonzero(children == 0).tolist()
+    waiting, bounds, parents = children.tolist(), starts.data, arcs.data
+    for leaf in leaves:
+        for parent in parents[bounds[leaf] : bounds[leaf + 1]]:
+            waiting[parent] -= 1
+            if not waiting[parent]:
+                leaves.append(parent)
+    return leaves[::-1]
 
 
 def _checked_gate(
@@ -131,30 +216,47 @@ def _checked_gate(
         raise InputError(
             f"{child.name!r} has {len(parents)} parents but {len(gate.effects)} noisy-MAX effects"
         )
-    effects = [
-        _checked_rows(effect, [parent], child)[0]
-        for effect, parent in zip(gate.effects, parents, strict=True)
-    ]
-    return NoisyMax(effects, _checked_rows(gate.leak, [], child)[0], gate.strongest_first)
+    family, own = [*parents, child], len(parents)
+    builder = GraphBuilder([len(variable.states) for variable in family])
+    for place, table in enumerate([*gate.effects, gate.leak]):
+        scope = sorted({place, own})
+        shape = [builder.cards[each] for each in scope]
+        builder.add(scope, shaped(table, shape, f"the table of {child.name!r}"), child=own)
+    graph = _normalised(builder.build(), family, as_written=False)
+    return NoisyMax(map(graph.table, range(own)), graph.table(own), gate.strongest_first)
 
 
-def _checked_rows(
-    table: Floats, parents: Sequence[Variable], child: Variable, as_written: bool = False
-) -> tuple[Floats, bool]:
-    """The table in shape, and whether its rows now sum to 1."""
-    owner = f"the table of {child.name!r}"
-    table = shaped(table, [len(variable.states) for variable in (*parents, child)], owner)
-    if not table.min() >= 0:
-        raise InputError(f"{owner} holds {table.min()}, which is not a probability")
+def _normalised(graph: FactorGraph, variables: Sequence[Variable], as_written: bool) -> FactorGraph:
+    """Check every row of every table at once, and make it sum to 1 or mark that it does not."""
+    if not graph.table_count:
+        return graph
+    widths = graph.cards[graph.child]
+    heights = np.diff(graph.table_starts) // widths
+    row_widths = np.repeat(widths, heights)
+    rows = starts_of(row_widths)[:-1]
+    if not (valid := graph.values >= 0).all():
+        entry = int(valid.argmin())
+        fault = f"holds {graph.values[entry]}, which is not a probability,"
+        raise _bad_row(graph, variables, entry, fault)
     with np.errstate(over="ignore"):
-        sums = table.sum(axis=-1, keepdims=True)
+        sums = np.add.reduceat(graph.values, rows)
     errors = np.abs(sums - 1)
-    worst = errors.max()
-    if worst > ROW_TOLERANCE:
-        row = np.unravel_index(errors.argmax(), errors.shape)
-        labels = [f"{each.name}={each.states[at]}" for each, at in zip(parents, row, strict=False)]
-        where = f" for {', '.join(labels)}" if labels else ""
-        raise InputError(f"{owner} sums to {sums[row]:.6g}{where}, and not to 1")
-    if worst <= _ROUNDING * len(child.states):  # Dividing again would change a saved file.
-        return table, True
-    return (table, False) if as_written else (frozen(table / sums), True)
+    if errors[row := errors.argmax()] > ROW_TOLERANCE:
+        raise _bad_row(graph, variables, rows[row], f"sums to {sums[row]:.6g}, and not to 1,")
+    # A table that is right to the last bits is left alone: dividing again would change a saved file.
+    rounded = np.maximum.reduceat(errors, starts_of(heights)[:-1]) > _ROUNDING * widths
+    if as_written:
+        return graph._replace(child=np.where(rounded, -1, graph.child))
+    divisors = np.where(np.repeat(rounded, heights), sums, 1.0)
+    return graph._replace(values=graph.values / np.repeat(divisors, row_widths))
+
+
+def _bad_row(
+    graph: FactorGraph, variables: Sequence[Variable], entry: int, fault: str
+) -> PartError:
+    table = int(np.searchsorted(graph.table_starts, entry, "right")) - 1
+    *parents, child = (variables[place] for place in graph.scope(table))
+    cell = np.unravel_index(entry - graph.table_starts[table], graph.cards[graph.scope(table)])
+    labels = [f"{each.name}={each.states[at]}" for each, at in zip(parents, cell, strict=False)]
+    fault = f"{fault} for {', '.join(labels)}" if labels else fault.rstrip(",")
+    return PartError(f"the table of {child.name!r} {fault}", child.name)

@@ -8,10 +8,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from procnet.arrays import Floats, owners
-from procnet.errors import InputError
+from procnet.arrays import Floats
 from procnet.model.factor_graph import FactorGraph, GraphBuilder
-from procnet.model.network import Network, numbers, shaped
+from procnet.model.network import Network, PartError, numbers, shaped
 from procnet.model.variable import Variable
 
 
@@ -58,7 +57,8 @@ class MarkovNetwork(Network):
     @classmethod
     def from_graph(cls, variables: Iterable[Variable], graph: FactorGraph, name: str = "") -> Self:
         """A network over flat arrays whose sizes agree, at no cost per factor."""
-        network = cls(variables, (), name)
+        network = cls.__new__(cls)
+        Network.__init__(network, variables, name)
         network._adopt(graph)
         return network
 
@@ -70,19 +70,13 @@ class MarkovNetwork(Network):
     def factors(self) -> tuple[Factor, ...]:
         graph = self._tables
         return tuple(
-            Factor(self._scope(table), graph.table(table), bool(graph.in_logs[table]))
+            Factor(self._scope(graph, table), graph.table(table), bool(graph.in_logs[table]))
             for table in range(graph.table_count)
         )
 
-    def _scope(self, table: int) -> tuple[str, ...]:
-        return tuple(self.names[variable] for variable in self._tables.scope(table))
-
     def _adopt(self, graph: FactorGraph) -> None:
         self._tables = graph
-        count = max(len(graph.cards), 1)
-        pairs = np.sort(owners(graph.scope_starts) * count + graph.scopes)
-        if len(twice := pairs[1:][pairs[1:] == pairs[:-1]]):
-            raise InputError(f"the factor over {self._scope(twice[0] // count)} repeats a variable")
+        self._refuse_repeats(graph)
         valid = graph.values >= 0
         if graph.in_logs.any():
             valid |= np.repeat(graph.in_logs, np.diff(graph.table_starts))
@@ -90,7 +84,8 @@ class MarkovNetwork(Network):
         if not valid.all():
             entry = int(valid.argmin())
             table = int(np.searchsorted(graph.table_starts, entry, "right")) - 1
-            raise InputError(
-                f"the factor over {self._scope(table)} holds {graph.values[entry]}, but weights"
-                " must be finite and not negative"
+            raise PartError(
+                f"the factor over {self._scope(graph, table)} holds {graph.values[entry]}, but"
+                " weights must be finite and not negative",
+                table,
             )

@@ -3,19 +3,45 @@
 import difflib
 import unicodedata
 from collections.abc import Sequence
+from functools import cached_property
 
 from procnet.errors import InputError
 
 _MOST_LISTED = 12
+_LONGEST_COMPARED = 100
+_EXACT_DIGITS = 15
 
 
 def loose(name: str) -> str:
     """A spelling that ignores stray spaces, letter case and how a number is written."""
     text = unicodedata.normalize("NFC", name).strip().casefold()
+    if "_" in text or (text.isdigit() and len(text) > _EXACT_DIGITS):
+        return text
     try:
-        return text if "_" in text else repr(float(text))
+        return repr(float(text))
     except ValueError:
         return text
+
+
+class Lookup:
+    """`find` for many searches among the same distinct names, each in constant time."""
+
+    def __init__(self, names: Sequence[str], kind: str, owner: str = "the model") -> None:
+        self.places = dict(zip(names, range(len(names)), strict=True))
+        self._names, self._kind, self._owner = names, kind, owner
+
+    def __call__(self, wanted: object) -> int:
+        place = self.places.get(str(wanted))
+        if place is None:
+            place = self._loose_places.get(loose(str(wanted)))
+        return find(wanted, self._names, self._kind, self._owner) if place is None else place
+
+    @cached_property
+    def _loose_places(self) -> dict[str, int | None]:
+        places: dict[str, int | None] = {}
+        for place, key in enumerate(map(loose, self._names)):
+            places[key] = None if key in places else place
+        return places
 
 
 def find(wanted: object, names: Sequence[str], kind: str, owner: str = "the model") -> int:
@@ -43,8 +69,9 @@ def find(wanted: object, names: Sequence[str], kind: str, owner: str = "the mode
 
 def nearest(text: str, names: Sequence[str], cutoff: float = 0.6) -> list[str]:
     """Up to three names that look like `text`, the closest first."""
-    spelt = {name.casefold(): name for name in names}
-    return [spelt[key] for key in difflib.get_close_matches(text.casefold(), spelt, 3, cutoff)]
+    spelt = {name.casefold()[:_LONGEST_COMPARED]: name for name in names}
+    wanted = text.casefold()[:_LONGEST_COMPARED]
+    return [spelt[key] for key in difflib.get_close_matches(wanted, spelt, 3, cutoff)]
 
 
 def quoted(names: Sequence[str]) -> str:

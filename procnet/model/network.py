@@ -1,6 +1,7 @@
 """What every network has: named variables, tables, and perhaps constraints."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -9,11 +10,20 @@ from typing import Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from procnet.arrays import Floats, frozen
+from procnet.arrays import Floats, frozen, owners
 from procnet.errors import InputError
 from procnet.model.factor_graph import FactorGraph, GraphBuilder
-from procnet.model.names import find
+from procnet.model.names import Lookup
 from procnet.model.variable import Variable, repeated
+
+
+class PartError(InputError):
+    """A fault in one part of a model, so that a file's reader can say where that part is."""
+
+    def __init__(self, message: str, part: str | int = "") -> None:
+        super().__init__(message)
+        self.part = part
+        """The name of a node, or the number of a factor."""
 
 
 class Constraint(Protocol):
@@ -33,10 +43,10 @@ class Network(ABC):
     def __init__(self, variables: Iterable[Variable], name: str) -> None:
         self._name = name
         self._variables = tuple(variables)
-        self._names = tuple(variable.name for variable in self._variables)
-        self._places = {name: place for place, name in enumerate(self._names)}
+        self._names = tuple([variable.name for variable in self._variables])
+        self._lookup = Lookup(self._names, "variable")
         self._constraints: tuple[Constraint, ...] = ()
-        if len(self._places) < len(self._names):
+        if len(self._lookup.places) < len(self._names):
             raise InputError(f"two variables are named {repeated(self._names)!r}")
 
     @property
@@ -80,36 +90,46 @@ class Network(ABC):
 
     def index(self, name: object) -> int:
         """The position of a variable, given by name."""
-        place = self._places.get(name) if isinstance(name, str) else self._places.get(str(name))
-        return find(name, self._names, "variable") if place is None else place
+        return self._lookup(name)
 
     def __getitem__(self, name: str) -> Variable:
         return self._variables[self.index(name)]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._places
+        return name in self._lookup.places
 
     def __repr__(self) -> str:
         title = f" {self._name!r}" if self._name else ""
         rules = f" and {len(self._constraints)} constraints" if self._constraints else ""
         return f"<{type(self).__name__}{title} of {len(self._variables)} variables{rules}>"
 
+    def _scope(self, graph: FactorGraph, table: int) -> tuple[str, ...]:
+        return tuple(self._names[variable] for variable in graph.scope(table))
+
+    def _refuse_repeats(self, graph: FactorGraph) -> None:
+        count = max(len(graph.cards), 1)
+        pairs = np.sort(owners(graph.scope_starts) * count + graph.scopes)
+        if len(twice := pairs[1:][pairs[1:] == pairs[:-1]]):
+            table = int(twice[0] // count)
+            scope = self._scope(graph, table)
+            raise PartError(f"the factor over {scope} repeats a variable", table)
+
 
 def numbers(table: ArrayLike, owner: str) -> Floats:
     """A private, read-only copy of a user's numbers."""
     try:
         return frozen(np.array(table, np.float64, order="C"))
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise InputError(f"{owner} must be a rectangular array of numbers") from None
 
 
 def shaped(table: Floats, shape: Sequence[int], owner: str) -> Floats:
     """The table with one axis per variable. It may come flat, or as one row per combination."""
-    size = 1
-    for length in shape:
-        size *= length
+    if table.shape == tuple(shape):
+        return table
+    size = math.prod(shape)
     rows = (size // shape[-1], shape[-1]) if shape else ()
-    if table.shape not in (tuple(shape), (size,), rows):
+    if table.shape not in ((size,), rows):
         raise InputError(
             f"{owner} has shape {table.shape}, but its variables call for {tuple(shape)}"
             f" ({size} numbers)"

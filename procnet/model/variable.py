@@ -1,7 +1,7 @@
 """A discrete variable with named states."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -30,6 +30,18 @@ class Variable:
     def index(self, state: object) -> int:
         """The position of a state, given by name."""
         return find(state, self.states, "state", f"variable {self.name!r}")
+
+
+def numbered(names: Iterable[int], sizes: Sequence[int]) -> list[Variable]:
+    """Variables whose names and states are numbers. Equal sizes, all positive, share states."""
+    labels = _numbered(max(sizes, default=0))
+    states = {size: labels[:size] for size in set(sizes)}
+    variables = [object.__new__(Variable) for _ in sizes]
+    set_name, set_states = (vars(Variable)[slot].__set__ for slot in ("name", "states"))
+    for variable, name, size in zip(variables, names, sizes, strict=True):
+        set_name(variable, str(name))
+        set_states(variable, states[size])
+    return variables
 
 
 def repeated(names: Iterable[str]) -> str:

@@ -1,0 +1,130 @@
+"""Files that go with a model: JSON, UAI `.evid` and `.query`, Merlin `.virt`, libDAI `.tab`."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from procnet.errors import InputError
+from procnet.formats.numbers import Numbers
+from procnet.formats.text import LineError, Location, extension, in_file, read_text
+from procnet.formats.uai import uncommented
+from procnet.model.evidence import resolve_evidence
+from procnet.model.network import Network
+
+Findings = dict[str, str | list[float]]
+"""For each variable, a state or a likelihood."""
+
+_Pairs = Iterable[tuple[str, str | list[float]]]
+
+
+def load_evidence(path: Location, network: Network) -> Findings:
+    """Read an evidence file. Names come back as the network spells them."""
+    with in_file(path):
+        return read_evidence(read_text(path), network, extension(path))
+
+
+def read_evidence(text: str, network: Network, kind: str = "") -> Findings:
+    """Read evidence from text. `kind` is the extension of its file."""
+    if kind == "json" or text.lstrip().startswith("{"):
+        pairs = _json(text)
+    else:
+        pairs = {"virt": _virt, "tab": _tab}.get(kind, _evid)(text, network)
+    findings: Findings = {}
+    for name, value in pairs:
+        variable = network[name]
+        if isinstance(value, str):
+            value = variable.states[variable.index(value)]
+        if findings.setdefault(variable.name, value) != value:
+            first = findings[variable.name]
+            raise InputError(f"{variable.name!r} is given as both {first!r} and {value!r}")
+    resolve_evidence(network, findings)
+    return findings
+
+
+def load_query(path: Location, network: Network) -> list[str]:
+    """The variables that a UAI `.query` file names, in its order."""
+    with in_file(path):
+        numbers = _numbers(read_text(path))
+        count = numbers.integer("the number of query variables")
+        places = numbers.integers(count, "a variable", 0, len(network.names) - 1)
+        numbers.finish(f"the {count} query variables")
+        return [network.names[place] for place in places]
+
+
+def _json(text: str) -> _Pairs:
+    try:
+        # Numbers stay as they were typed, since they may be the names of states.
+        found: Any = json.loads(text, object_pairs_hook=tuple, parse_int=str, parse_float=str)
+    except json.JSONDecodeError as error:
+        raise LineError(f"this is not JSON: {error.msg}", error.lineno) from None
+    except RecursionError:
+        raise InputError("the brackets are nested too deeply") from None
+    if not isinstance(found, tuple):
+        raise InputError('expected one object, such as {"variable": "state"}')
+    for name, value in found:
+        if isinstance(value, str | bool):
+            yield name, str(value)
+        elif value is not None:
+            yield name, _likelihood(name, value)
+
+
+def _likelihood(name: str, value: Any) -> list[float]:
+    try:
+        if isinstance(value, list):
+            return [float(weight) for weight in value]
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{name!r} needs a state, or a list of numbers as its likelihood")
+
+
+def _numbers(text: str) -> Numbers:
+    return Numbers(uncommented(text).replace(",", " ").replace(";", " "))
+
+
+def _evid(text: str, network: Network) -> _Pairs:
+    """A count and its pairs, which the 2010 layout starts with a number of samples."""
+    numbers = _numbers(text)
+    values = numbers.values
+    if not len(values):
+        return
+    count = numbers.integer("the number of observations")
+    rows = [row for line in uncommented(text).split("\n") if (row := line.split())]
+    by_line = len(rows) == count + 1 and all(len(row) % 2 for row in rows)
+    if (by_line or len(values) != 1 + 2 * count) and _holds_samples(values.tolist()):
+        if count > 1:
+            raise InputError(f"the file holds {count} samples of evidence, and a query takes one")
+        count = count and numbers.integer("the number of observations")
+    for _ in range(count):
+        place = numbers.integer("an observed variable", 0, len(network.names) - 1)
+        variable = network.variables[place]
+        state = numbers.integer(f"the state of variable {place}", 0, len(variable.states) - 1)
+        yield variable.name, variable.states[state]
+    if values[0]:  # A count of 0 switches off the pairs below it.
+        numbers.finish(f"the {count} observations")
+
+
+def _holds_samples(values: list[float]) -> bool:
+    """Whether the numbers are exactly a count of samples, each a count and its pairs."""
+    place, samples = 1, 0
+    while place < len(values) and values[place] >= 0 and values[place].is_integer():
+        place, samples = place + 1 + 2 * int(values[place]), samples + 1
+    return place == len(values) and samples == values[0]
+
+
+def _virt(text: str, network: Network) -> _Pairs:
+    numbers = Numbers(uncommented(text))
+    for _ in range(numbers.integer("the number of likelihoods")):
+        name = network.names[numbers.integer("a variable", 0, len(network.names) - 1)]
+        size = numbers.integer("the number of states")
+        yield name, numbers.take(size, f"the likelihood of {name!r}").tolist()
+    numbers.finish("the last likelihood")
+
+
+def _tab(text: str, network: Network) -> Iterator[tuple[str, str]]:
+    rows = [(line, row.split("\t")) for line, row in enumerate(text.split("\n"), 1) if row.strip()]
+    if len(rows) != 2:
+        raise InputError(f"expected a row of variables and one of states, but found {len(rows)}")
+    (_, names), (line, states) = rows
+    if any(map(str.strip, states[len(names) :])):
+        raise LineError("there are more states than variables", line)
+    yield from ((name, state) for name, state in zip(names, states, strict=False) if state.strip())

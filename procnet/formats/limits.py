@@ -1,0 +1,40 @@
+"""How much a file may ask for. Each limit is checked before anything of that size is made."""
+
+import math
+from collections.abc import Sequence
+
+from procnet.errors import InputError
+
+FILE_BYTES = 256 * 2**20
+"""The size of a file, after decompression."""
+VARIABLES = 5_000_000
+STATES = 1_000_000
+"""The states of one variable."""
+AXES = 32
+"""The variables of one table."""
+ENTRIES = 2**26
+"""The entries of all tables together, and also the states of all variables together."""
+NESTING = 100
+"""The depth of brackets, blocks and XML elements."""
+
+
+def within(amount: float, limit: int, what: str) -> None:
+    """Refuse an amount that is past its limit."""
+    if amount > limit:
+        shown = f"{amount:,.0f}" if amount < 1e15 else "too many"
+        raise InputError(f"{shown} {what}: the limit is {limit:,}")
+
+
+class Allowance:
+    """Counts the table entries of one model, which a short file can declare without listing."""
+
+    def __init__(self) -> None:
+        self._spent = 0
+
+    def spend(self, shape: Sequence[int]) -> int:
+        """Account for a table of this shape, and return its size."""
+        within(len(shape), AXES, "variables in one table")
+        size = math.prod(shape)
+        self._spent += size
+        within(self._spent, ENTRIES, "table entries")
+        return size

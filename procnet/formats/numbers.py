@@ -1,0 +1,81 @@
+"""Text that is nothing but numbers, parsed in bulk. Lines are counted only to report a fault."""
+
+import numpy as np
+
+from procnet.arrays import Floats, Ints
+from procnet.errors import InputError
+from procnet.formats.text import LineError, shown
+
+_LARGEST = 2**53
+
+
+def parse_numbers(text: str, line: int = 1) -> Floats:
+    """The numbers between the white space of `text`, which starts on `line`."""
+    try:
+        return np.zeros(0) if text.isspace() else np.fromstring(text, sep=" ")
+    except ValueError:
+        rows = enumerate(text.split("\n"), line)
+        return np.array([number(word, at) for at, row in rows for word in row.split()])
+
+
+def number(word: str, line: int) -> float:
+    try:
+        return float(word)
+    except ValueError:
+        hint = " (the decimal mark is a point)" if "," in word.strip(",") else ""
+        raise LineError(f"expected a number, but found {shown(word)}{hint}", line) from None
+
+
+def written(table: Floats, separator: str = " ") -> str:
+    """The shortest digits that read back as the same numbers."""
+    return separator.join(map(repr, table.ravel().tolist()))
+
+
+class Numbers:
+    """A cursor over a file of numbers."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self.values = parse_numbers(text)
+        self.at = 0
+
+    def take(self, count: int, what: str) -> Floats:
+        if self.at + count > len(self.values):
+            raise self.error(f"the file ends before {what}", len(self.values))
+        self.at += count
+        return self.values[self.at - count : self.at]
+
+    def integers(self, count: int, what: str, least: int = 0, most: int = _LARGEST) -> Ints:
+        self.take(count, what)
+        return self.integers_at(np.arange(self.at - count, self.at), what, least, most)
+
+    def integer(self, what: str, least: int = 0, most: int = _LARGEST) -> int:
+        value = float(self.take(1, what)[0])
+        if not (least <= value <= most and value.is_integer()):
+            raise self._out_of_range(self.at - 1, what, least, most)
+        return int(value)
+
+    def integers_at(self, places: Ints, what: str, least: int, most: int) -> Ints:
+        values = self.values[places]
+        valid = (values >= least) & (values <= most) & (values == np.floor(values))
+        if not valid.all():
+            raise self._out_of_range(places[valid.argmin()], what, least, most)
+        return values.astype(np.int64)
+
+    def finish(self, what: str) -> None:
+        if self.at < len(self.values):
+            raise self.error(f"more numbers follow {what}", self.at)
+
+    def error(self, message: str, place: int) -> InputError:
+        """A fault at the number with this position."""
+        seen, rows = 0, self._text.rstrip().split("\n")
+        for line, row in enumerate(rows, 1):
+            seen += len(row.split())
+            if seen > place:
+                return LineError(message, line)
+        return LineError(message, len(rows))
+
+    def _out_of_range(self, place: int, what: str, least: int, most: int) -> InputError:
+        span = f"from {least} to {most:,}" if most < _LARGEST else f"of at least {least}"
+        found = f"{self.values[place]:.15g}"
+        return self.error(f"{what} must be a whole number {span}, but is {found}", place)

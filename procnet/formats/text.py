@@ -1,0 +1,138 @@
+"""From a path to text, and back: compression, encodings, line ends, and where a fault lies."""
+
+import bz2
+import gzip
+import lzma
+import os
+import secrets
+import shutil
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from io import BufferedReader
+from pathlib import Path
+from typing import IO, Any
+
+import charset_normalizer
+
+from procnet.errors import InputError
+from procnet.formats import limits
+
+Location = str | os.PathLike[str]
+
+_PACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_SIGNATURES = {b"\x1f\x8b": ".gz", b"BZh": ".bz2", b"\xfd7zXZ": ".xz"}
+_DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError)
+_CHUNK = 2**20
+
+
+class LineError(InputError):
+    """A fault whose line is known."""
+
+    def __init__(self, message: str, line: int = 1) -> None:
+        super().__init__(message)
+        self.line = line
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.args[0]}"
+
+
+@contextmanager
+def on_line(line: int) -> Iterator[None]:
+    """Give this line to any fault that has none."""
+    try:
+        yield
+    except LineError:
+        raise
+    except InputError as error:
+        raise LineError(str(error), line) from None
+
+
+@contextmanager
+def in_file(path: Location) -> Iterator[None]:
+    """Put the file's name before any fault."""
+    try:
+        yield
+    except InputError as error:
+        joint = "," if isinstance(error, LineError) else ":"
+        raise InputError(f"{os.fspath(path)}{joint} {error}") from None
+
+
+def shown(token: str) -> str:
+    """A piece of a file, for a message."""
+    return repr(token[:40]) if token else "the end of the file"
+
+
+def extension(path: Location) -> str:
+    """The extension in lower case, without the dot and without that of a compression."""
+    name = Path(os.fspath(path).lower())
+    packed = name.suffix in (*_PACKERS, ".zip")
+    return Path(name.stem if packed else name).suffix[1:]
+
+
+def read_text(path: Location) -> str:
+    """The text of a file, which may be compressed. Use it inside `in_file`, which names it."""
+    try:
+        with open(path, "rb") as file, _unpacked(file) as stream:
+            data = bytearray()
+            while chunk := stream.read(_CHUNK):
+                data += chunk
+                if len(data) > limits.FILE_BYTES:
+                    raise InputError(f"the limit on a file is {limits.FILE_BYTES >> 20} MiB")
+    except (*_DAMAGE, zipfile.BadZipFile) as error:
+        raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
+    return decode(data)
+
+
+def decode(data: bytes | bytearray) -> str:
+    """UTF-8, UTF-16 or Windows-1252 as text, with no byte-order mark and with LF line ends."""
+    # With a sample of one byte nothing is guessed: the first encoding that fits the whole wins.
+    match = charset_normalizer.from_bytes(
+        data,
+        steps=1,
+        chunk_size=1,
+        threshold=float("inf"),
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        preemptive_behaviour=False,
+    ).best()
+    if match is None or "\0" in (text := str(match)):
+        raise InputError("this is not text in UTF-8, Windows-1252, or UTF-16 with its mark")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def write_text(path: Location, pieces: Iterable[str]) -> None:
+    """Write UTF-8, compressed if the name says so. The file changes only if all goes well."""
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".{secrets.token_hex(8)}.part"
+    pack = _PACKERS.get(Path(path).suffix.lower(), open)
+    if Path(path).suffix.lower() == ".zip":
+        raise InputError(f"ZIP archives are not written; use one of {', '.join(_PACKERS)}")
+    try:
+        try:
+            with pack(draft, "xt", encoding="utf-8", newline="\n") as file:
+                file.writelines(pieces)
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except (OSError, UnicodeError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot be written: {reason}") from None
+
+
+def _unpacked(file: BufferedReader) -> IO[bytes]:
+    start = file.peek(8)
+    if start.startswith(b"PK\3\4"):
+        archive = zipfile.ZipFile(file)
+        members = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+        members = [name for name in members if not name.endswith("/")]
+        if len(members) != 1:
+            raise InputError(f"the archive must hold one file, and holds {len(members)}")
+        return archive.open(members[0])
+    for signature, suffix in _SIGNATURES.items():
+        if start.startswith(signature):
+            stream: IO[bytes] = _PACKERS[suffix](file)
+            return stream
+    return file

@@ -1,0 +1,108 @@
+"""The UAI competitions' format. Nothing here runs once per table, but for one short loop."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+
+from procnet.arrays import Ints, starts_of
+from procnet.errors import InputError
+from procnet.formats import limits
+from procnet.formats.numbers import Numbers
+from procnet.formats.text import LineError, shown
+from procnet.model.bayesian import BayesianNetwork
+from procnet.model.factor_graph import FactorGraph
+from procnet.model.markov import MarkovNetwork
+from procnet.model.network import Network, PartError
+from procnet.model.variable import numbered
+
+_HASH_COMMENT = re.compile(r"#.*")
+_C_COMMENT = re.compile(r"^[ \t]*+[cC](?!\S).*", re.M)
+_HEADER = re.compile(r"\s*+(\S*)")
+_LABELLED_SCOPE = re.compile(r"^[ \t]*+\d[\d \t]*+#", re.M)
+
+
+def read(text: str, in_logs: bool = False) -> Network:
+    """Read a model. With `in_logs`, as in a `.LG` file, the entries are natural logarithms."""
+    plain = uncommented(text)
+    header = _HEADER.match(plain)
+    assert header
+    line, kind = plain.count("\n", 0, header.start(1)) + 1, header[1].upper()
+    if kind not in ("BAYES", "MARKOV"):
+        raise LineError(f"expected BAYES or MARKOV, but found {shown(header[1])}", line)
+    numbers = Numbers(plain.replace(header[1], "", 1))
+    count = numbers.integer("the number of variables", most=limits.VARIABLES)
+    cards = numbers.integers(count, "a variable's number of states", 1, limits.STATES)
+    limits.within(int(cards.sum()), limits.ENTRIES, "states")
+    scope_starts, scopes = _read_scopes(numbers, count)
+    first = numbers.at
+    graph = _read_tables(numbers, cards, scope_starts, scopes, in_logs)
+    if "#" in text:
+        _refuse_agrum(text, graph, kind)
+    variables = numbered(range(count), cards.tolist())
+    if kind == "BAYES" and not in_logs:
+        with suppress(InputError):  # The header promises neither normalised tables nor a DAG.
+            return BayesianNetwork.from_graph(variables, graph, as_written=True)
+    try:
+        return MarkovNetwork.from_graph(variables, graph)
+    except PartError as error:
+        table = int(error.part)
+        raise numbers.error(str(error), first + table + graph.table_starts[table]) from None
+
+
+def uncommented(text: str) -> str:
+    """The text without `#` comments and `c` lines."""
+    if "#" in text:
+        text = _HASH_COMMENT.sub("", text)
+    return _C_COMMENT.sub("", text) if "c" in text or "C" in text else text
+
+
+def _read_scopes(numbers: Numbers, variables: int) -> tuple[Ints, Ints]:
+    count = numbers.integer("the number of tables", most=limits.ENTRIES)
+    values, first = numbers.values.data, numbers.at
+    place, heads = first, []
+    with suppress(IndexError, ValueError, OverflowError):  # Reported below.
+        for _ in range(count):
+            arity = values[place]
+            heads.append(place)
+            place += abs(int(arity)) + 1
+    starts = np.array(heads, np.int64)
+    arities = numbers.integers_at(starts, "the size of a scope", 0, limits.AXES)
+    numbers.take(place - first + count - len(heads), "the last scope")
+    members = np.delete(np.arange(first, place), starts - first)
+    return starts_of(arities), numbers.integers_at(members, "a variable", 0, variables - 1)
+
+
+def _read_tables(
+    numbers: Numbers, cards: Ints, scope_starts: Ints, scopes: Ints, in_logs: bool
+) -> FactorGraph:
+    count = len(scope_starts) - 1
+    sizes = np.multiply.reduceat(np.append(cards[scopes], 1.0), scope_starts)[:-1]
+    sizes[np.diff(scope_starts) == 0] = 1
+    limits.within(sizes.sum(), limits.ENTRIES, "table entries")
+    table_starts = starts_of(sizes)
+    heads = table_starts[:-1] + np.arange(count)
+    rest = numbers.values[numbers.at :]
+    present = heads[heads < len(rest)]
+    if (wrong := rest[present] != sizes[: len(present)]).any():
+        table = int(wrong.argmax())
+        raise numbers.error(
+            f"table {table} should start with its size, {sizes[table]:.0f}, but starts with"
+            f" {rest[heads[table]]:.15g}; its scope or the table before it may be wrong",
+            numbers.at + heads[table],
+        )
+    values = np.delete(numbers.take(table_starts[-1] + count, "the end of the last table"), heads)
+    numbers.finish("the last table")
+    logs, child = np.full(count, in_logs), np.full(count, -1)
+    return FactorGraph(cards, scope_starts, scopes, table_starts, values, logs, child)
+
+
+def _refuse_agrum(text: str, graph: FactorGraph, kind: str) -> None:
+    """Refuse a file that looks like aGrUM's, if reading it in aGrUM's order would differ."""
+    matters = (np.diff(graph.scope_starts) > (2 if kind == "BAYES" else 1)).any()
+    if matters and len(_LABELLED_SCOPE.findall(text)) == graph.table_count:
+        raise InputError(
+            "a '# name' after every scope is the mark of aGrUM, which writes tables in an order"
+            " of its own. Save the model from aGrUM as BIF or, if these tables are in the"
+            " standard order, delete the comments"
+        )

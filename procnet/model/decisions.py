@@ -1,0 +1,104 @@
+"""Influence diagrams: chance nodes, decisions, and utilities that add up."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from procnet.arrays import Floats
+from procnet.errors import InputError
+from procnet.model.bayesian import DirectedNetwork, Node
+from procnet.model.network import PartError, numbers, shaped
+from procnet.model.variable import Variable, repeated
+
+
+@dataclass(frozen=True, slots=True, init=False, eq=False)
+class Decision:
+    """A choice among `states`, made when the variables in `known` have been seen."""
+
+    variable: Variable
+    known: tuple[str, ...]
+
+    def __init__(
+        self, name: str, states: int | Iterable[object], known: Iterable[str] = ()
+    ) -> None:
+        object.__setattr__(self, "variable", Variable(name, states))
+        object.__setattr__(self, "known", (known,) if isinstance(known, str) else tuple(known))
+
+    @property
+    def name(self) -> str:
+        return self.variable.name
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        return self.variable.states
+
+
+@dataclass(frozen=True, slots=True, init=False, eq=False)
+class Utility:
+    """One term of the total utility: a table with an axis per parent."""
+
+    name: str
+    parents: tuple[str, ...]
+    table: Floats
+
+    def __init__(self, name: str, parents: Iterable[str], table: ArrayLike) -> None:
+        names = (parents,) if isinstance(parents, str) else tuple(parents)
+        object.__setattr__(self, "name", str(name))
+        object.__setattr__(self, "parents", names)
+        object.__setattr__(self, "table", numbers(table, f"the utility {name!r}"))
+
+
+class InfluenceDiagram(DirectedNetwork):
+    """A decision problem. Its variables are the chance nodes, and then the decisions.
+
+    The graph holds the chance tables alone. A decision's `parents` are what it knows.
+
+    >>> InfluenceDiagram(
+    ...     [Node("rain", ["yes", "no"], [0.3, 0.7])],
+    ...     [Decision("umbrella", ["take", "leave"])],
+    ...     [Utility("comfort", ["rain", "umbrella"], [[70, 0], [80, 100]])],
+    ... )
+    <InfluenceDiagram of 2 variables>
+    """
+
+    def __init__(
+        self,
+        nodes: Iterable[Node],
+        decisions: Iterable[Decision] = (),
+        utilities: Iterable[Utility] = (),
+        name: str = "",
+    ) -> None:
+        choices = [(decision.variable, decision.known) for decision in decisions]
+        super().__init__(nodes, name, as_written=False, free=choices)
+        first = len(self.variables) - len(choices)
+        self._decisions = tuple(
+            Decision(variable.name, variable.states, [self.names[place] for place in known])
+            for variable, known in zip(self.variables[first:], self.parents[first:], strict=True)
+        )
+        self._utilities = tuple(map(self._checked, utilities))
+        names = [*self.names, *(utility.name for utility in self._utilities)]
+        if len(set(names)) < len(names):
+            raise InputError(f"two nodes are named {repeated(names)!r}")
+
+    @property
+    def decisions(self) -> tuple[Decision, ...]:
+        """The decisions in the order given, with `known` spelt as the variables are."""
+        return self._decisions
+
+    @property
+    def utilities(self) -> tuple[Utility, ...]:
+        """The utilities, each table in shape and each parent spelt as the variable is."""
+        return self._utilities
+
+    def _checked(self, utility: Utility) -> Utility:
+        owner = f"the utility {utility.name!r}"
+        parents = [self.variables[at] for at in self._places_of(utility.parents, utility.name)]
+        try:
+            table = shaped(utility.table, [len(parent.states) for parent in parents], owner)
+        except InputError as error:
+            raise PartError(str(error), utility.name) from None
+        if not np.isfinite(table).all():
+            raise PartError(f"{owner} must hold finite numbers", utility.name)
+        return Utility(utility.name, [parent.name for parent in parents], table)
