@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from procnet.errors import ImpossibleEvidence as ImpossibleEvidence
     from procnet.errors import InputError as InputError
     from procnet.errors import ProcnetError as ProcnetError
+    from procnet.formats import load as load
+    from procnet.formats.evidence import load_evidence as load_evidence
     from procnet.model.bayesian import BayesianNetwork as BayesianNetwork
     from procnet.model.bayesian import Node as Node
     from procnet.model.constraints import AllDifferent as AllDifferent
@@ -17,12 +19,18 @@ if TYPE_CHECKING:
     from procnet.model.constraints import Clause as Clause
     from procnet.model.constraints import Forbidden as Forbidden
     from procnet.model.constraints import Predicate as Predicate
+    from procnet.model.conversions import convert as convert
+    from procnet.model.decisions import Decision as Decision
+    from procnet.model.decisions import InfluenceDiagram as InfluenceDiagram
+    from procnet.model.decisions import Utility as Utility
     from procnet.model.formula import Formula as Formula
+    from procnet.model.loglinear import log_linear as log_linear
     from procnet.model.markov import Factor as Factor
     from procnet.model.markov import MarkovNetwork as MarkovNetwork
     from procnet.model.network import Network as Network
     from procnet.model.noisy import NoisyMax as NoisyMax
     from procnet.model.noisy import NoisyOr as NoisyOr
+    from procnet.model.structure.separation import independent as independent
     from procnet.model.variable import Variable as Variable
 
 _HOMES = {
@@ -30,10 +38,12 @@ _HOMES = {
     "Allowed": "model.constraints",
     "BayesianNetwork": "model.bayesian",
     "Clause": "model.constraints",
+    "Decision": "model.decisions",
     "Factor": "model.markov",
     "Forbidden": "model.constraints",
     "Formula": "model.formula",
     "ImpossibleEvidence": "errors",
+    "InfluenceDiagram": "model.decisions",
     "InputError": "errors",
     "MarkovNetwork": "model.markov",
     "Network": "model.network",
@@ -42,7 +52,13 @@ _HOMES = {
     "NoisyOr": "model.noisy",
     "Predicate": "model.constraints",
     "ProcnetError": "errors",
+    "Utility": "model.decisions",
     "Variable": "model.variable",
+    "convert": "model.conversions",
+    "independent": "model.structure.separation",
+    "load": "formats",
+    "load_evidence": "formats.evidence",
+    "log_linear": "model.loglinear",
 }
 
 __all__ = sorted(_HOMES)

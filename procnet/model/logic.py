@@ -47,8 +47,10 @@ class Condition(NamedTuple):
 def afford(entries: int, what: str) -> None:
     """Refuse a job whose tables would be too large."""
     if entries > MOST_ENTRIES:
-        size = f"{entries:,}" if entries < 10**15 else f"over 2^{entries.bit_length() - 1}"
-        raise InputError(f"{what} needs {size} table entries, and the limit is {MOST_ENTRIES:,}")
+        size = f"{entries:,}" if entries < 10**15 else f"2^{entries.bit_length() - 1}"
+        raise InputError(
+            f"{what} needs {size} table entries or more; the limit is {MOST_ENTRIES:,}"
+        )
 
 
 def among(variable: int, card: int, states: Iterable[int]) -> Condition:
