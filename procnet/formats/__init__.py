@@ -1,15 +1,93 @@
-"""Model files: one module per format."""
+"""Model files: one module per format, each imported when a file of its kind is met."""
+
+import re
+from collections.abc import Iterator
+from importlib import import_module
 
 from procnet.errors import InputError
-from procnet.formats import bif, uai
-from procnet.formats.text import Location, extension, in_file, read_text
+from procnet.formats.text import LineError, Location, extension, in_file, read_text, write_text
 from procnet.model.network import Network
+
+_READERS = {name: name for name in ("bif", "dne", "dsc", "fg", "net", "uai")} | {
+    "cnf": "dimacs",
+    "dimacs": "dimacs",
+    "dnet": "dne",
+    "toml": "native",
+}
+_WRITERS = {name: name for name in ("bif", "net", "uai", "xdsl", "xmlbif")} | {
+    "bifxml": "xmlbif",
+    "toml": "native_writer",
+    "xml": "xmlbif",
+}
+_UNSUPPORTED = {
+    "neta": "Netica's binary .neta is not supported; save the model as .dne",
+    "hkb": "Hugin's binary .hkb is not supported; save the model as .net",
+}
+_COMMENTS = re.compile(r"(?:\s++|(?://|[%#]|c\b).*+|/\*(?s:.*?)\*/)*+")
+_OPENINGS = {
+    "uai": r"(bayes|markov)\s",
+    "bif": r"network\b|variable\s",
+    "dsc": r"(belief|diagnostic|trouble)\s+network\b",
+    "net": r"net\s*\{",
+    "dne": r"bnet\s",
+    "cnf": r"p\s+cnf\s",
+    "toml": r"procnet\s*=",
+}
 
 
 def load(path: Location) -> Network:
-    """Read a model from a file, which may be compressed."""
+    """Read a model from a file, which may be compressed.
+
+    The format is told by how the file starts, and failing that by its extension.
+    """
     with in_file(path):
-        text = read_text(path)
-        if extension(path) not in ("bif", "uai"):
-            raise InputError("unknown format")
-        return (bif if extension(path) == "bif" else uai).read(text)
+        kind = extension(path)
+        if kind in _UNSUPPORTED:
+            raise InputError(_UNSUPPORTED[kind])
+        return read_model(read_text(path), kind)
+
+
+def read_model(text: str, kind: str = "") -> Network:
+    """Read a model from text with LF line ends. `kind` is the extension of its file."""
+    comments = _COMMENTS.match(text)
+    opening = text[comments.end() if comments else 0 :][:100]
+    if not opening:
+        raise InputError("the file holds no model")
+    if opening.startswith("<"):
+        return _read_xml(text)
+    if kind == "lg":
+        from procnet.formats import uai
+
+        return uai.read(text, in_logs=True)
+    kind = next((at for at, start in _OPENINGS.items() if re.match(start, opening, re.I)), kind)
+    if kind not in _READERS:
+        known = ", ".join(f".{each}" for each in sorted({*_READERS, *_WRITERS}))
+        raise InputError(f"this is not a model in a known format ({known})")
+    network: Network = import_module(f"{__name__}.{_READERS[kind]}").read(text)
+    return network
+
+
+def save(network: Network, path: Location) -> None:
+    """Write a model in the format that the extension names. A failure changes no file."""
+    with in_file(path):
+        write_text(path, write_model(network, extension(path)))
+
+
+def write_model(network: Network, kind: str) -> Iterator[str]:
+    """The text of a model, in pieces. `kind` is the extension of its file."""
+    if not isinstance(network, Network):
+        raise InputError(f"expected a network and then a path, but got {type(network).__name__}")
+    if kind not in _WRITERS:
+        known = ", ".join(f".{each}" for each in sorted(_WRITERS))
+        raise InputError(f"the name must end in one of {known}")
+    pieces: Iterator[str] = import_module(f"{__name__}.{_WRITERS[kind]}").write(network)
+    return pieces
+
+
+def _read_xml(text: str) -> Network:
+    from procnet.formats import markup, xdsl, xmlbif
+
+    root = markup.parse(text)
+    if root.tag not in ("bif", "smile"):
+        raise LineError(f"expected <BIF> or <smile>, but found <{root.tag}>", root.line)
+    return xdsl.read(root) if root.tag == "smile" else xmlbif.read(root)

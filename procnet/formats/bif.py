@@ -1,12 +1,29 @@
 """BIF, as JavaBayes, bnlearn, pgmpy and aGrUM write it, and MSBN's DSC, which has its shape."""
 
+import re
+from collections.abc import Iterator
+from itertools import product
+
 from procnet.formats.draft import Draft
+from procnet.formats.export import dense, entries_for, row_texts
+from procnet.formats.limits import Allowance
 from procnet.formats.rows import Rows, refuse_noisy_max
-from procnet.formats.scanner import Scanner, Syntax
+from procnet.formats.scanner import Scanner, Syntax, in_quotes
 from procnet.formats.text import LineError
 from procnet.model.network import Network
 
 _SYNTAX = Syntax("//")
+_BARE = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
+_KEYWORDS = {
+    "network",
+    "variable",
+    "probability",
+    "property",
+    "type",
+    "discrete",
+    "table",
+    "default",
+}
 
 
 def read(text: str) -> Network:
@@ -68,3 +85,24 @@ def _read_probability(scanner: Scanner, draft: Draft) -> None:
         else:
             raise scanner.unexpected("a row, or one 'table' or 'default'")
     draft.define(child, parents, rows, line)
+
+
+def write(network: Network) -> Iterator[str]:
+    entries, allowance = entries_for(network, "BIF", decisions=False), Allowance()
+    yield f"network {_word(network.name)} {{\n}}\n"
+    for entry in entries:
+        yield f"variable {_word(entry.name)} {{\n  type discrete [ {len(entry.states)} ] "
+        yield f"{{ {', '.join(map(_word, entry.states))} }};\n}}\n"
+    for entry in entries:
+        given = ", ".join(_word(parent.name) for parent in entry.parents)
+        yield f"probability ( {_word(entry.name)}{given and ' | '}{given} ) {{\n"
+        rows = row_texts(dense(entry, allowance), ", ")
+        labels = product(*(map(_word, parent.states) for parent in entry.parents))
+        for label, row in zip(labels, rows, strict=True):
+            yield f"  ({', '.join(label)}) {row};\n" if label else f"  table {row};\n"
+        yield "}\n"
+
+
+def _word(name: str) -> str:
+    """A name, in quotes only where it must be, since some readers take none."""
+    return name if _BARE.fullmatch(name) and name not in _KEYWORDS else in_quotes(name)

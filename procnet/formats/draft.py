@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
 from procnet.arrays import Floats
 from procnet.errors import InputError
 from procnet.formats import limits
@@ -70,7 +72,7 @@ class Draft:
         """Give a node its parents and its table: flat with the child fastest, or a recipe."""
         self._definitions.append((name, parents, table, line))
 
-    def build(self) -> Network:
+    def build(self, as_written: bool = False) -> Network:
         entries = list(self._entries.values())
         if not entries:
             raise InputError("the file declares no variables")
@@ -94,7 +96,7 @@ class Draft:
         try:
             if decisions or utilities:
                 return InfluenceDiagram(nodes, decisions, utilities, self.name)
-            return BayesianNetwork(nodes, self.name)
+            return BayesianNetwork(nodes, self.name, as_written=as_written)
         except PartError as error:
             raise LineError(str(error), lines[str(error.part)]) from None
 
@@ -125,3 +127,19 @@ def sized(entry: Entry, table: Floats, allowance: limits.Allowance) -> Floats:
     if len(table) != (size := allowance.spend(shape)):
         raise InputError(f"the table of {entry.name!r} needs {size} numbers, but has {len(table)}")
     return table.reshape(shape)
+
+
+def deterministic(entry: Entry, results: Sequence[int], allowance: limits.Allowance) -> Floats:
+    """The table of a node that takes one given state for each combination of its parents."""
+    rows = allowance.spend(entry.shape) // len(entry.states)
+    if len(results) != rows:
+        raise InputError(f"{entry.name!r} needs {rows} resulting states, but has {len(results)}")
+    table = np.zeros((rows, len(entry.states)))
+    table[np.arange(rows), results] = 1
+    return table
+
+
+def afford_gate(entry: Entry, allowance: limits.Allowance) -> None:
+    """Account for the chain of tables that a noisy-MAX node becomes."""
+    for parent in entry.parents:
+        allowance.spend([len(entry.states), len(parent.states), len(entry.states)])

@@ -1,10 +1,11 @@
-"""Files that go with a model: JSON, UAI `.evid` and `.query`, Merlin `.virt`, libDAI `.tab`."""
+"""Files that go with a model: evidence in JSON or in other tools' layouts, and UAI queries."""
 
 import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from procnet.errors import InputError
+from procnet.formats import dne
 from procnet.formats.numbers import Numbers
 from procnet.formats.text import LineError, Location, extension, in_file, read_text
 from procnet.formats.uai import uncommented
@@ -28,7 +29,7 @@ def read_evidence(text: str, network: Network, kind: str = "") -> Findings:
     if kind == "json" or text.lstrip().startswith("{"):
         pairs = _json(text)
     else:
-        pairs = {"virt": _virt, "tab": _tab}.get(kind, _evid)(text, network)
+        pairs = {"virt": _virt, "tab": _tab, "dne": dne.findings}.get(kind, _evid)(text, network)
     findings: Findings = {}
     for name, value in pairs:
         variable = network[name]

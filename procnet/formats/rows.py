@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from procnet.arrays import Floats
+from procnet.arrays import Flags, Floats
 from procnet.errors import InputError
 from procnet.formats.draft import Entry, sized
 from procnet.formats.limits import Allowance
@@ -65,11 +65,11 @@ class Rows:
         if not known.all():
             cell = np.unravel_index(known.argmin(), shape[:-1]) if entry.parents else ()
             pairs = zip(entry.parents, cell, strict=True)
-            where = ", ".join(f"{parent.name}={parent.states[at]}" for parent, at in pairs)
+            where = ", ".join(f"{parent.name}={parent.states[int(at)]}" for parent, at in pairs)
             raise InputError(f"{entry.name!r} has no {f'row for {where}' if where else 'table'}")
         return table.reshape(shape)
 
-    def _fill(self, entry: Entry, table: Floats, known: np.ndarray, allowance: Allowance) -> None:
+    def _fill(self, entry: Entry, table: Floats, known: Flags, allowance: Allowance) -> None:
         values = self._values(entry)
         places = self._plain_places(entry)
         if places is not None:

@@ -1,17 +1,20 @@
 """The UAI competitions' format. Nothing here runs once per table, but for one short loop."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 
 import numpy as np
 
 from procnet.arrays import Ints, starts_of
 from procnet.errors import InputError
 from procnet.formats import limits
-from procnet.formats.numbers import Numbers
+from procnet.formats.export import dense, entries_for, plain_graph, refuse_extras
+from procnet.formats.numbers import Numbers, written
 from procnet.formats.text import LineError, shown
 from procnet.model.bayesian import BayesianNetwork
-from procnet.model.factor_graph import FactorGraph
+from procnet.model.factor_graph import FactorGraph, GraphBuilder
 from procnet.model.markov import MarkovNetwork
 from procnet.model.network import Network, PartError
 from procnet.model.variable import numbered
@@ -106,3 +109,26 @@ def _refuse_agrum(text: str, graph: FactorGraph, kind: str) -> None:
             " of its own. Save the model from aGrUM as BIF or, if these tables are in the"
             " standard order, delete the comments"
         )
+
+
+def write(network: Network) -> Iterator[str]:
+    """Variables and states keep their order, and are known by it alone."""
+    refuse_extras(network, "UAI", decisions=False)
+    directed = isinstance(network, BayesianNetwork)
+    graph = _full_tables(network) if directed else plain_graph(network)
+    yield f"{'BAYES' if directed else 'MARKOV'}\n{len(graph.cards)}\n"
+    yield f"{' '.join(map(str, graph.cards.tolist()))}\n{graph.table_count}\n"
+    scopes = graph.scopes.tolist()
+    for start, end in pairwise(graph.scope_starts.tolist()):
+        yield " ".join(map(str, [end - start, *scopes[start:end]])) + "\n"
+    for start, end in pairwise(graph.table_starts.tolist()):
+        yield f"\n{end - start}\n{written(graph.values[start:end])}\n"
+
+
+def _full_tables(network: Network) -> FactorGraph:
+    builder = GraphBuilder([len(variable.states) for variable in network.variables])
+    allowance = limits.Allowance()
+    for entry in entries_for(network, "UAI"):
+        scope = [network.index(each.name) for each in [*entry.parents, entry]]
+        builder.add(scope, dense(entry, allowance))
+    return builder.build()

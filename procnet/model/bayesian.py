@@ -243,7 +243,7 @@ def _normalised(graph: FactorGraph, variables: Sequence[Variable], as_written: b
     errors = np.abs(sums - 1)
     if errors[row := errors.argmax()] > ROW_TOLERANCE:
         raise _bad_row(graph, variables, rows[row], f"sums to {sums[row]:.6g}, and not to 1,")
-    # A table that is right to the last bits is left alone: dividing again would change a saved file.
+    # A table right to the last bits is left alone: dividing again would change a saved file.
     rounded = np.maximum.reduceat(errors, starts_of(heights)[:-1]) > _ROUNDING * widths
     if as_written:
         return graph._replace(child=np.where(rounded, -1, graph.child))

@@ -32,9 +32,11 @@ class Variable:
         return find(state, self.states, "state", f"variable {self.name!r}")
 
 
-def numbered(names: Iterable[int], sizes: Sequence[int]) -> list[Variable]:
-    """Variables whose names and states are numbers. Equal sizes, all positive, share states."""
-    labels = _numbered(max(sizes, default=0))
+def numbered(
+    names: Iterable[int], sizes: Sequence[int], labels: tuple[str, ...] = ()
+) -> list[Variable]:
+    """Variables named by numbers, made in bulk. Their states are the first `labels`, or numbers."""
+    labels = labels or _numbered(max(sizes, default=0))
     states = {size: labels[:size] for size in set(sizes)}
     variables = [object.__new__(Variable) for _ in sizes]
     set_name, set_states = (vars(Variable)[slot].__set__ for slot in ("name", "states"))

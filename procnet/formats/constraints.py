@@ -1,0 +1,27 @@
+"""Files of constraints: one formula on each line, or DIMACS."""
+
+from procnet.formats import dimacs
+from procnet.formats.text import Location, extension, in_file, on_line, read_text
+from procnet.model.formula import Formula
+from procnet.model.network import Network
+from procnet.model.rule import Rule
+
+
+def load_constraints(path: Location, network: Network) -> list[Rule]:
+    """Read constraints for `network.constrained`, and check their names against the network."""
+    with in_file(path):
+        text = read_text(path)
+        if extension(path) in ("cnf", "dimacs") or dimacs.HEADER.search(text):
+            return list(dimacs.read_clauses(text, network))
+        return read_formulas(text, network)
+
+
+def read_formulas(text: str, network: Network) -> list[Rule]:
+    """Blank lines, and lines that start with `#`, are passed over."""
+    formulas: list[Rule] = []
+    for line, row in enumerate(text.split("\n"), 1):
+        if row.strip() and not row.lstrip().startswith("#"):
+            with on_line(line):
+                formulas.append(Formula(row.rstrip()))
+                formulas[-1].scope(network)
+    return formulas

@@ -1,0 +1,55 @@
+"""libDAI's factor graphs: sparse tables, with the first variable fastest."""
+
+import numpy as np
+
+from procnet.arrays import Floats
+from procnet.errors import InputError
+from procnet.formats import limits
+from procnet.formats.numbers import Numbers
+from procnet.formats.uai import uncommented
+from procnet.model.factor_graph import GraphBuilder
+from procnet.model.markov import MarkovNetwork
+from procnet.model.network import Network, PartError
+from procnet.model.variable import numbered
+
+
+def read(text: str) -> Network:
+    numbers, allowance = Numbers(uncommented(text)), limits.Allowance()
+    sizes: dict[int, int] = {}
+    factors: list[tuple[list[int], Floats, int]] = []
+    for _ in range(numbers.integer("the number of factors")):
+        start = numbers.at
+        arity = numbers.integer("a factor's number of variables", most=limits.AXES)
+        labels = [numbers.integer("a variable's label") for _ in range(arity)]
+        for label in labels:
+            size = numbers.integer("a variable's number of states", 1, limits.STATES)
+            if sizes.setdefault(label, size) != size:
+                fault = f"variable {label} has {size} states here, and {sizes[label]} earlier"
+                raise numbers.error(fault, numbers.at - 1)
+        table = _table(numbers, [sizes[label] for label in labels], allowance)
+        factors.append((labels, table, start))
+    numbers.finish("the last factor")
+    limits.within(len(sizes), limits.VARIABLES, "variables")
+    places = {label: place for place, label in enumerate(sorted(sizes))}
+    builder = GraphBuilder([sizes[label] for label in places])
+    for labels, table, _ in factors:
+        builder.add([places[label] for label in labels], table)
+    try:
+        return MarkovNetwork.from_graph(numbered(places, builder.cards), builder.build())
+    except PartError as error:
+        raise numbers.error(str(error), factors[int(error.part)][2]) from None
+
+
+def _table(numbers: Numbers, shape: list[int], allowance: limits.Allowance) -> Floats:
+    try:
+        size = allowance.spend(shape)
+    except InputError as error:
+        raise numbers.error(str(error), numbers.at - 1) from None
+    count, first = numbers.integer("the number of entries", most=size), numbers.at
+    values = numbers.take(2 * count, "the end of a factor")[1::2]
+    places = numbers.integers_at(np.arange(first, numbers.at, 2), "an entry's index", 0, size - 1)
+    if len(set(places.tolist())) < count:
+        raise numbers.error("a factor lists an entry twice", first)
+    table = np.zeros(size)
+    table[places] = values
+    return table.reshape(shape, order="F")

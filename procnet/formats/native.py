@@ -1,0 +1,209 @@
+"""Reading procnet's own format, which is TOML and holds every kind of model."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from procnet.arrays import Floats
+from procnet.errors import InputError
+from procnet.formats import limits
+from procnet.formats.draft import Draft, Entry, afford_gate
+from procnet.formats.text import LineError, on_line
+from procnet.model.constraints import AllDifferent, Allowed, Forbidden
+from procnet.model.formula import Formula
+from procnet.model.markov import Factor, MarkovNetwork
+from procnet.model.names import find
+from procnet.model.network import Network, PartError, numbers, shaped
+from procnet.model.noisy import NoisyMax, NoisyOr
+from procnet.model.rule import Rule
+from procnet.model.variable import Variable
+
+VERSION = 1
+
+_DIRECTED, _UNDIRECTED = ("nodes", "decisions", "utilities"), ("variables", "factors")
+_KEYS = ("procnet", "name", "as_written", "constraints", *_DIRECTED, *_UNDIRECTED)
+_TYPES = {str: "text", bool: "true or false", list: "a list", dict: "a table", float: "a number"}
+_POSITION = re.compile(r"(.*) \(at line (\d+), column \d+\)", re.S)
+_KEY = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+# The parser takes quadratic time over a long dotted key.
+_DEEP_KEY = re.compile(rf"(?:^|[{{,])[ \t\[]{{0,99}}+(?:{_KEY}[ \t]*+\.[ \t]*+){{100}}", re.M)
+
+
+class _Table:
+    """A TOML table whose keys must all be known, so that a misspelt one is never passed over."""
+
+    def __init__(self, content: Any, owner: str, *keys: str) -> None:
+        if not isinstance(content, dict):
+            raise InputError(f"{owner} must be a table")
+        self._content = {keys[find(key, keys, "key", owner)]: content[key] for key in content}
+        self._owner = owner
+        if len(self._content) < len(content):
+            raise InputError(f"{owner} has a key twice")
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._content
+
+    def get(self, key: str, kind: type = object, default: Any = None) -> Any:
+        value = self._content.get(key, default)
+        if value is None:
+            raise InputError(f"{self._owner} needs {key!r}")
+        if not isinstance(value, kind):
+            raise InputError(f"{key!r} of {self._owner} must be {_TYPES[kind]}")
+        return value
+
+    def choice(self, *keys: str) -> str:
+        given = [key for key in keys if key in self]
+        if len(given) != 1:
+            raise InputError(f"{self._owner} needs exactly one of {', '.join(map(repr, keys))}")
+        return given[0]
+
+    def names(self, key: str, default: Any = None) -> list[str]:
+        return _names(self.get(key, default=default), f"{key!r} of {self._owner}")
+
+    def numbers(self, key: str, default: Any = None) -> Floats:
+        return numbers(self.get(key, default=default), f"{key!r} of {self._owner}")
+
+
+class _Document(_Table):
+    def __init__(self, text: str) -> None:
+        content = _parsed(text)
+        if "procnet" not in content:
+            raise LineError(f"a procnet model starts with its version: procnet = {VERSION}")
+        if content["procnet"] != VERSION:
+            found = content["procnet"]
+            raise InputError(f"this procnet reads version {VERSION}, and the file is {found!r}")
+        super().__init__(content, "the file", *_KEYS)
+        self._rows = text.split("\n")
+        self._states = limits.Allowance()
+
+    def section(self, key: str, kind: type) -> Iterator[tuple[Any, int]]:
+        """Each item of a section, with the line of its heading or else of the section's."""
+        content = self.get(key, kind, kind())
+        items = list(content.items()) if kind is dict else content
+        heading = re.compile(rf"[\s\[]*+{key}\s*+[.\]=](?!.*\.noisy_)")
+        lines = [line for line, row in enumerate(self._rows, 1) if heading.match(row)]
+        if len(lines) != len(items):
+            lines = (lines[:1] or [1]) * len(items)
+        return zip(items, lines, strict=True)
+
+    def states(self, name: str, given: Any) -> list[str]:
+        if type(given) is not int:
+            return _names(given, f"the states of {name!r}")
+        limits.within(given, limits.STATES, f"states in {name!r}")
+        self._states.spend([max(given, 0)])
+        return list(Variable(name, max(given, 0)).states)
+
+
+def read(text: str) -> Network:
+    document = _Document(text)
+    undirected = any(key in document for key in _UNDIRECTED)
+    if undirected and any(key in document for key in _DIRECTED):
+        raise InputError("a model has either variables and factors, or nodes, but not both")
+    network = (_markov if undirected else _directed)(document, document.get("name", str, ""))
+    rules = []
+    for item, line in document.section("constraints", list):
+        with on_line(line):
+            rules.append(_rule(item))
+            rules[-1].scope(network)
+    return network.constrained(*rules) if rules else network
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    try:
+        if _DEEP_KEY.search(text):
+            raise RecursionError
+        return tomllib.loads(text)
+    except RecursionError:
+        raise InputError(f"the limit on nesting is {limits.NESTING}") from None
+    except ValueError as error:
+        found = _POSITION.fullmatch(str(error))
+        cause, line = (found[1], int(found[2])) if found else (error, text.count("\n") + 1)
+        raise LineError(f"this is not TOML: {cause}", line) from None
+
+
+def _names(given: Any, owner: str) -> list[str]:
+    if not isinstance(given, list) or not all(isinstance(at, str | int | float) for at in given):
+        raise InputError(f"{owner} must be a list of names")
+    return [str(each).lower() if isinstance(each, bool) else str(each) for each in given]
+
+
+def _directed(document: _Document, title: str) -> Network:
+    draft = Draft(title)
+    for (name, item), line in document.section("nodes", dict):
+        with on_line(line):
+            forms = ("table", "noisy_or", "noisy_max")
+            node = _Table(item, f"node {name!r}", "states", "parents", *forms)
+            form = node.choice(*forms)
+            draft.declare(name, document.states(name, node.get("states")), line)
+            recipe = partial(_full, node) if form == "table" else partial(_gate, node, form)
+            draft.define(name, node.names("parents", []), recipe, line)
+    for (name, item), line in document.section("decisions", dict):
+        with on_line(line):
+            node = _Table(item, f"decision {name!r}", "states", "known")
+            draft.declare(name, document.states(name, node.get("states")), line, "decision")
+            draft.define(name, node.names("known", []), None, line)
+    for (name, item), line in document.section("utilities", dict):
+        with on_line(line):
+            node = _Table(item, f"utility {name!r}", "parents", "table")
+            draft.declare(name, [], line, "utility")
+            draft.define(name, node.names("parents", []), partial(_full, node), line)
+    return draft.build(as_written=document.get("as_written", bool, False))
+
+
+def _full(node: _Table, entry: Entry, allowance: limits.Allowance) -> Floats:
+    allowance.spend(entry.shape)
+    return node.numbers("table")
+
+
+def _gate(node: _Table, form: str, entry: Entry, allowance: limits.Allowance) -> NoisyMax:
+    afford_gate(entry, allowance)
+    owner = f"the {form} of {entry.name!r}"
+    if form == "noisy_max":
+        gate = _Table(node.get(form), owner, "effects", "leak", "strongest_first")
+        order = gate.get("strongest_first", bool, False)
+        return NoisyMax(gate.get("effects", list), gate.numbers("leak"), order)
+    gate = _Table(node.get(form), owner, "strengths", "leak", "active")
+    strengths = shaped(gate.numbers("strengths"), [len(entry.parents)], f"'strengths' of {owner}")
+    leak = shaped(gate.numbers("leak", 0.0), [], f"'leak' of {owner}")
+    active = gate.get("active", default="yes")
+    active = active if isinstance(active, list) else [active] * len(entry.shape)
+    *parents, child = (Variable(each.name, each.states) for each in [*entry.parents, entry])
+    return NoisyOr(strengths.tolist(), float(leak), _names(active, owner)).as_max(parents, child)
+
+
+def _markov(document: _Document, title: str) -> Network:
+    variables, factors, lines = [], [], []
+    for (name, states), line in document.section("variables", dict):
+        with on_line(line):
+            variables.append(Variable(name, document.states(name, states)))
+    limits.within(len(variables), limits.VARIABLES, "variables")
+    bare, allowance = MarkovNetwork(variables), limits.Allowance()
+    for item, line in document.section("factors", list):
+        with on_line(line):
+            factor = _Table(item, "a factor", "variables", "table", "log_table")
+            scope, form = factor.names("variables"), factor.choice("table", "log_table")
+            shape = [len(bare[name].states) for name in scope]
+            allowance.spend(shape)
+            table = shaped(factor.numbers(form), shape, f"the factor over {tuple(scope)}")
+            factors.append(Factor(scope, table, in_logs=form == "log_table"))
+            lines.append(line)
+    try:
+        return MarkovNetwork(variables, factors, title)
+    except PartError as error:
+        raise LineError(str(error), lines[int(error.part)]) from None
+
+
+def _rule(item: Any) -> Rule:
+    if isinstance(item, str):
+        return Formula(item)
+    forms = ("formula", "all_different", "allowed", "forbidden")
+    rule = _Table(item, "a constraint", "variables", *forms)
+    form = rule.choice(*forms)
+    if form == "formula":
+        return Formula(rule.get(form, str))
+    if form == "all_different":
+        return AllDifferent(rule.names(form))
+    rows = [_names(row, f"each row of {form!r}") for row in rule.get(form, list)]
+    return (Allowed if form == "allowed" else Forbidden)(rule.names("variables"), rows)
