@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from procnet.errors import InputError as InputError
     from procnet.errors import ProcnetError as ProcnetError
     from procnet.formats import load as load
+    from procnet.formats import save as save
     from procnet.formats.evidence import load_evidence as load_evidence
     from procnet.model.bayesian import BayesianNetwork as BayesianNetwork
     from procnet.model.bayesian import Node as Node
@@ -59,6 +60,7 @@ _HOMES = {
     "load": "formats",
     "load_evidence": "formats.evidence",
     "log_linear": "model.loglinear",
+    "save": "formats",
 }
 
 __all__ = sorted(_HOMES)

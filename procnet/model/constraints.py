@@ -13,7 +13,7 @@ from procnet.model.factor_graph import GraphBuilder
 from procnet.model.logic import Condition, afford, among, any_of
 from procnet.model.names import quoted
 from procnet.model.network import Network
-from procnet.model.rule import Rule, same_state
+from procnet.model.rule import Rule, positions, same_state
 from procnet.model.syntax import quote
 from procnet.model.trie import listed
 from procnet.model.variable import repeated
@@ -94,9 +94,7 @@ class _Tuples(_Relation):
     def _listed(self, network: Network, builder: GraphBuilder) -> Condition:
         rows: Ints = np.zeros((len(self.tuples), len(self.variables)), np.int64)
         for column, states in enumerate(zip(*self.tuples, strict=True)):
-            variable = network[self.variables[column]]
-            places = {state: variable.index(state) for state in dict.fromkeys(states)}
-            rows[:, column] = [places[state] for state in states]
+            rows[:, column] = positions(network[self.variables[column]], states)
         return listed(builder, self._places(network), rows)
 
     def _alternatives(self, network: Network) -> str:

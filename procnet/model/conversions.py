@@ -12,6 +12,7 @@ import numpy as np
 from procnet.arrays import Floats
 from procnet.errors import InputError
 from procnet.model.bayesian import BayesianNetwork, Node
+from procnet.model.decisions import InfluenceDiagram
 from procnet.model.factor_graph import FactorGraph, GraphBuilder
 from procnet.model.logic import afford
 from procnet.model.markov import MarkovNetwork
@@ -38,6 +39,8 @@ def convert(network: Network, form: str) -> Network:
     """
     if form not in FORMS:
         raise InputError(f"there is no form {form!r}. The forms are {quoted(list(FORMS))}.")
+    if isinstance(network, InfluenceDiagram):
+        raise InputError(f"an influence diagram has no {form} form that keeps its decisions")
     return FORMS[form](network)
 
 

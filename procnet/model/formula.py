@@ -11,7 +11,7 @@ from procnet.model.factor_graph import GraphBuilder
 from procnet.model.logic import Condition, all_of, among, any_of, equivalent
 from procnet.model.names import nearest
 from procnet.model.network import Network
-from procnet.model.rule import Rule, same_state
+from procnet.model.rule import Rule, positions, same_state
 from procnet.model.syntax import NOT, Atom, Connective, parse, pointed, quote
 
 
@@ -106,7 +106,7 @@ def _meaning(network: Network, atom: Atom) -> Condition:
     place = network.index(atom.name)
     variable = network.variables[place]
     if atom.relation == "in":
-        return among(place, len(variable.states), map(variable.index, atom.others))
+        return among(place, len(variable.states), positions(variable, atom.others))
     (other,) = atom.others
     if atom.relation == "=" and other not in network:
         try:

@@ -8,6 +8,7 @@ import numpy as np
 from procnet.model.factor_graph import GraphBuilder
 from procnet.model.logic import Condition, afford, all_of, define
 from procnet.model.network import Network
+from procnet.model.variable import Variable
 
 
 class Rule(ABC):
@@ -36,6 +37,12 @@ class Rule(ABC):
         """Add a hidden variable that is 1 where the rule holds and 0 elsewhere, and return it."""
         holds = all_of(builder, list(self.conditions(network, builder)))
         return define(builder, holds.scope, holds.flat)
+
+
+def positions(variable: Variable, states: Iterable[str]) -> list[int]:
+    """The positions of many states, without a search for each."""
+    places = {state: place for place, state in enumerate(variable.states)}
+    return [places[state] if state in places else variable.index(state) for state in states]
 
 
 def same_state(network: Network, first: int, second: int) -> Condition:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from procnet.errors import InputError
-from procnet.model.bayesian import BayesianNetwork
+from procnet.model.bayesian import DirectedNetwork
 from procnet.model.structure.cliques import Clique, clique_tree, eliminated
 from procnet.model.structure.links import Links, Model
 
@@ -53,7 +53,7 @@ def factor_graph(model: Model) -> "nx.Graph[str | int]":
     import networkx as nx
 
     links = Links.of(model)
-    directed = isinstance(model, BayesianNetwork) or links.is_directed
+    directed = isinstance(model, DirectedNetwork) or links.is_directed
     scopes = list(links.families())[0 if directed else len(links.names) :]
     found: nx.Graph[str | int] = nx.Graph()
     found.add_nodes_from(links.names, bipartite=0)
@@ -105,7 +105,7 @@ def _fill(empty: "nx.Graph[str]", names: Sequence[str], pairs: Iterable[tuple[in
 
 
 def _arcs(model: Model) -> Links:
-    if isinstance(model, BayesianNetwork):
+    if isinstance(model, DirectedNetwork):
         return Links(model.names, model.parents)
     if not (links := Links.of(model)).is_directed:
         raise InputError("this needs a Bayesian network or a directed graph")

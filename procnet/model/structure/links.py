@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from procnet.errors import InputError
-from procnet.model.bayesian import BayesianNetwork
+from procnet.model.bayesian import DirectedNetwork
 from procnet.model.names import find
 from procnet.model.network import Network
 
@@ -44,7 +44,7 @@ class Links:
     @classmethod
     def of(cls, model: Model) -> "Links":
         if isinstance(model, Network):
-            arcs = model.parents if isinstance(model, BayesianNetwork) else None
+            arcs = model.parents if isinstance(model, DirectedNetwork) else None
             return cls(model.names, arcs, _ties(model))
         places = {node: place for place, node in enumerate(model)}
         names = [str(node) for node in model]
@@ -103,7 +103,7 @@ def _ties(network: Network) -> Iterator[Sequence[int]]:
     own = network.unconstrained_graph.table_count
     for table in range(own):
         # A table that was kept as written weighs its parents' states too, as a factor does.
-        if not isinstance(network, BayesianNetwork) or graph.child[table] < 0:
+        if not isinstance(network, DirectedNetwork) or graph.child[table] < 0:
             yield graph.scope(table).tolist()
     # The tables of one part of a constraint hang together by their hidden variables.
     touching: list[list[int]] = [[] for _ in graph.cards]

@@ -64,10 +64,10 @@ def conditionals(graph: FactorGraph, cliques: Sequence[Clique]) -> Iterator[LogT
     for clique in cliques:
         table = product(graph, clique.scope, waiting.pop(clique.variable))
         rows = table.reshape(-1, graph.cards[clique.variable])
-        peaks = rows.max(axis=1, keepdims=True)
+        peaks = np.asfortranarray(rows).max(axis=1, keepdims=True)  # Faster across short rows.
         np.subtract(rows, peaks, out=rows, where=peaks > -np.inf)
         rows[peaks[:, 0] == -np.inf] = 0.0
-        sums = np.logaddexp.reduce(rows, axis=1, keepdims=True)
+        sums = np.log(np.exp(rows) @ np.ones((rows.shape[1], 1)))
         rows -= sums
         message = (peaks + sums).reshape([n for n in graph.cards[[*clique.neighbours]] if n > 1])
         first = min(clique.neighbours, key=rank.__getitem__, default=None)
