@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from importlib import import_module
 
 from procnet.errors import InputError
+from procnet.formats import limits
 from procnet.formats.text import LineError, Location, extension, in_file, read_text, write_text
 from procnet.model.network import Network
 
@@ -70,7 +71,7 @@ def read_model(text: str, kind: str = "") -> Network:
 def save(network: Network, path: Location) -> None:
     """Write a model in the format that the extension names. A failure changes no file."""
     with in_file(path):
-        write_text(path, write_model(network, extension(path)))
+        write_text(path, _loadable(write_model(network, extension(path))))
 
 
 def write_model(network: Network, kind: str) -> Iterator[str]:
@@ -82,6 +83,14 @@ def write_model(network: Network, kind: str) -> Iterator[str]:
         raise InputError(f"the name must end in one of {known}")
     pieces: Iterator[str] = import_module(f"{__name__}.{_WRITERS[kind]}").write(network)
     return pieces
+
+
+def _loadable(pieces: Iterator[str]) -> Iterator[str]:
+    size = 0
+    for piece in pieces:
+        size += len(piece.encode())
+        limits.within(size, limits.FILE_BYTES, "bytes or more in one file")
+        yield piece
 
 
 def _read_xml(text: str) -> Network:

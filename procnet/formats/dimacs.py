@@ -10,7 +10,7 @@ from procnet.model.constraints import Clause
 from procnet.model.markov import Factor, MarkovNetwork
 from procnet.model.names import loose
 from procnet.model.network import Network
-from procnet.model.variable import Variable, numbered
+from procnet.model.variable import Numbered, Variable
 
 HEADER = re.compile(r"^[ \t]*+p[ \t]++cnf[ \t]++\d", re.M | re.I)
 
@@ -24,7 +24,7 @@ _TRUTHS = {
 def read(text: str) -> Network:
     """Variables are named "1", "2" and so on, with the states "false" and "true"."""
     cnf = _Cnf(text)
-    variables = numbered(range(1, cnf.count + 1), [2] * cnf.count, _STATES)
+    variables = Numbered(range(1, cnf.count + 1), [2] * cnf.count, _STATES).made()
     weighted = range(1, cnf.count + 1) if cnf.cachet else sorted(set(map(abs, cnf.weights)))
     default = 0.5 if cnf.cachet else 1.0
     factors = [

@@ -101,8 +101,7 @@ def _table(name: str, attributes: Attributes, kind: Kind) -> Floats | Recipe | N
 
 def _function(attributes: Attributes, entry: Entry, allowance: limits.Allowance) -> Floats:
     results = attributes.names("functable")
-    places = {result: _state(entry, attributes, result) for result in dict.fromkeys(results)}
-    return deterministic(entry, [places[result] for result in results], allowance)
+    return deterministic(entry, results, partial(_state, entry, attributes), allowance)
 
 
 def _state(entry: Entry, attributes: Attributes, word: str) -> int:

@@ -15,6 +15,7 @@ from procnet.model.decisions import Decision, InfluenceDiagram, Utility
 from procnet.model.names import Lookup
 from procnet.model.network import Network, PartError
 from procnet.model.noisy import NoisyMax
+from procnet.model.variable import Variable
 
 Kind = Literal["chance", "decision", "utility"]
 
@@ -57,12 +58,11 @@ class Draft:
     def declare(self, name: str, states: Sequence[str], line: int, kind: Kind = "chance") -> Entry:
         if name in self._entries:
             raise LineError(f"{name!r} was declared on line {self._entries[name].line}", line)
-        if kind != "utility" and not states:
-            raise LineError(f"{name!r} has no states", line)
-        if len(self._entries) >= limits.VARIABLES or len(states) > limits.STATES:
-            with on_line(line):
-                limits.within(len(self._entries) + 1, limits.VARIABLES, "variables")
-                limits.within(len(states), limits.STATES, f"states in {name!r}")
+        with on_line(line):
+            limits.within(len(self._entries) + 1, limits.VARIABLES, "variables")
+            limits.within(len(states), limits.STATES, "states")
+            if kind != "utility":
+                states = Variable(name, states).states
         entry = self._entries[name] = Entry(name, states, line, kind)
         return entry
 
@@ -107,10 +107,11 @@ class Draft:
         for name, parents, table, line in self._definitions:
             with on_line(line):
                 entry = entries[place(name)]
-                if entry in defined:
+                causes = [entries[place(each)] for each in parents]
+                if entry in defined and (entry.kind != "decision" or causes != entry.parents):
                     raise InputError(f"{entry.name!r} was defined on line {entry.line}")
                 defined.add(entry)
-                entry.line, entry.parents = line, [entries[place(each)] for each in parents]
+                entry.line, entry.parents = line, causes
                 for parent in entry.parents:
                     if parent.kind == "utility":
                         raise InputError(f"the utility {parent.name!r} cannot be a parent")
@@ -129,13 +130,16 @@ def sized(entry: Entry, table: Floats, allowance: limits.Allowance) -> Floats:
     return table.reshape(shape)
 
 
-def deterministic(entry: Entry, results: Sequence[int], allowance: limits.Allowance) -> Floats:
+def deterministic(
+    entry: Entry, results: Sequence[str], state: Callable[[str], int], allowance: limits.Allowance
+) -> Floats:
     """The table of a node that takes one given state for each combination of its parents."""
     rows = allowance.spend(entry.shape) // len(entry.states)
     if len(results) != rows:
         raise InputError(f"{entry.name!r} needs {rows} resulting states, but has {len(results)}")
     table = np.zeros((rows, len(entry.states)))
-    table[np.arange(rows), results] = 1
+    places = {result: state(result) for result in dict.fromkeys(results)}
+    table[np.arange(rows), [places[result] for result in results]] = 1
     return table
 
 

@@ -1,7 +1,9 @@
 """Files that go with a model: evidence in JSON or in other tools' layouts, and UAI queries."""
 
+import csv
+import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from procnet.errors import InputError
@@ -10,6 +12,7 @@ from procnet.formats.numbers import Numbers
 from procnet.formats.text import LineError, Location, extension, in_file, read_text
 from procnet.formats.uai import uncommented
 from procnet.model.evidence import resolve_evidence
+from procnet.model.names import loose
 from procnet.model.network import Network
 
 Findings = dict[str, str | list[float]]
@@ -121,11 +124,19 @@ def _virt(text: str, network: Network) -> _Pairs:
     numbers.finish("the last likelihood")
 
 
-def _tab(text: str, network: Network) -> Iterator[tuple[str, str]]:
-    rows = [(line, row.split("\t")) for line, row in enumerate(text.split("\n"), 1) if row.strip()]
-    if len(rows) != 2:
-        raise InputError(f"expected a row of variables and one of states, but found {len(rows)}")
-    (_, names), (line, states) = rows
-    if any(map(str.strip, states[len(names) :])):
-        raise LineError("there are more states than variables", line)
-    yield from ((name, state) for name, state in zip(names, states, strict=False) if state.strip())
+def _tab(text: str, network: Network) -> _Pairs:
+    reader = csv.reader(io.StringIO(text), csv.excel_tab)
+    try:
+        rows = [row for row in reader if "".join(row).strip()]
+    except csv.Error as error:
+        raise LineError(str(error), reader.line_num) from None
+    known = set(map(loose, network.names))
+    titles = rows[:-2]
+    if len(rows) < 2 or any(loose(cell) in known for row in titles for cell in row):
+        raise InputError(
+            f"expected a row of variables and one of states, but found {len(rows)} rows"
+        )
+    names, states = rows[-2:]
+    if "".join(states[len(names) :]).strip():
+        raise InputError("there are more states than variables")
+    return [(name, state) for name, state in zip(names, states, strict=False) if state.strip()]

@@ -10,7 +10,7 @@ from procnet.formats.uai import uncommented
 from procnet.model.factor_graph import GraphBuilder
 from procnet.model.markov import MarkovNetwork
 from procnet.model.network import Network, PartError
-from procnet.model.variable import numbered
+from procnet.model.variable import Numbered
 
 
 def read(text: str) -> Network:
@@ -35,7 +35,7 @@ def read(text: str) -> Network:
     for labels, table, _ in factors:
         builder.add([places[label] for label in labels], table)
     try:
-        return MarkovNetwork.from_graph(numbered(places, builder.cards), builder.build())
+        return MarkovNetwork.from_graph(Numbered(list(places), builder.cards), builder.build())
     except PartError as error:
         raise numbers.error(str(error), factors[int(error.part)][2]) from None
 

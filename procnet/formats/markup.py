@@ -41,7 +41,10 @@ class Element:
 
     def attribute(self, key: str) -> str:
         """An attribute whose key is in any letter case, or nothing."""
-        return next((value for at, value in self.attributes.items() if at.lower() == key), "")
+        for spelling, value in self.attributes.items():
+            if spelling.lower() == key:
+                return value
+        return ""
 
     def all(self, *tags: str) -> list["Element"]:
         return [child for child in self.children if child.tag in tags]

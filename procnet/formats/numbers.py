@@ -1,5 +1,8 @@
 """Text that is nothing but numbers, parsed in bulk. Lines are counted only to report a fault."""
 
+import re
+from collections.abc import Iterator
+
 import numpy as np
 
 from procnet.arrays import Floats, Ints
@@ -7,15 +10,30 @@ from procnet.errors import InputError
 from procnet.formats.text import LineError, shown
 
 _LARGEST = 2**53
+_SHORT, _PIECE = 1000, 2**16
+_SPACE = re.compile(r"\s")
 
 
 def parse_numbers(text: str, line: int = 1) -> Floats:
     """The numbers between the white space of `text`, which starts on `line`."""
     try:
-        return np.zeros(0) if text.isspace() else np.fromstring(text, sep=" ")
+        if len(text) < _SHORT or text.isspace():
+            return np.array(text.split(), np.float64)
+        return np.concatenate([np.loadtxt([row], comments=None, ndmin=1) for row in _pieces(text)])
     except ValueError:
         rows = enumerate(text.split("\n"), line)
         return np.array([number(word, at) for at, row in rows for word in row.split()])
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """The text as lines that fit a cache, none of them blank."""
+    start = 0
+    while start < len(text):
+        space = _SPACE.search(text, start + _PIECE)
+        end = space.end() if space else len(text)
+        if not (piece := text[start:end]).isspace():
+            yield piece.replace("\n", " ")
+        start = end
 
 
 def number(word: str, line: int) -> float:

@@ -4,7 +4,6 @@ import bz2
 import gzip
 import lzma
 import os
-import secrets
 import shutil
 import zipfile
 import zlib
@@ -12,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import charset_normalizer
@@ -38,15 +38,18 @@ class LineError(InputError):
         return f"line {self.line}: {self.args[0]}"
 
 
-@contextmanager
-def on_line(line: int) -> Iterator[None]:
-    """Give this line to any fault that has none."""
-    try:
-        yield
-    except LineError:
-        raise
-    except InputError as error:
-        raise LineError(str(error), line) from None
+class on_line:
+    """Give this line to any fault that has none. A class, since it is entered once per node."""
+
+    def __init__(self, line: int) -> None:
+        self._line = line
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if isinstance(error, InputError) and not isinstance(error, LineError):
+            raise LineError(str(error), self._line) from None
 
 
 @contextmanager
@@ -103,20 +106,17 @@ def decode(data: bytes | bytearray) -> str:
 
 def write_text(path: Location, pieces: Iterable[str]) -> None:
     """Write UTF-8, compressed if the name says so. The file changes only if all goes well."""
-    target = Path(os.path.realpath(path))
-    draft = target.parent / f".{secrets.token_hex(8)}.part"
-    pack = _PACKERS.get(Path(path).suffix.lower(), open)
-    if Path(path).suffix.lower() == ".zip":
+    target, suffix = Path(os.path.realpath(path)), Path(path).suffix.lower()
+    if suffix == ".zip":
         raise InputError(f"ZIP archives are not written; use one of {', '.join(_PACKERS)}")
     try:
-        try:
-            with pack(draft, "xt", encoding="utf-8", newline="\n") as file:
+        with TemporaryDirectory(prefix=".procnet-", dir=target.parent) as folder:
+            draft = Path(folder, target.name)
+            with _PACKERS.get(suffix, open)(draft, "xt", encoding="utf-8", newline="\n") as file:
                 file.writelines(pieces)
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
     except (OSError, UnicodeError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot be written: {reason}") from None

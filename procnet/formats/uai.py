@@ -17,7 +17,7 @@ from procnet.model.bayesian import BayesianNetwork
 from procnet.model.factor_graph import FactorGraph, GraphBuilder
 from procnet.model.markov import MarkovNetwork
 from procnet.model.network import Network, PartError
-from procnet.model.variable import numbered
+from procnet.model.variable import Numbered
 
 _HASH_COMMENT = re.compile(r"#.*")
 _C_COMMENT = re.compile(r"^[ \t]*+[cC](?!\S).*", re.M)
@@ -42,7 +42,7 @@ def read(text: str, in_logs: bool = False) -> Network:
     graph = _read_tables(numbers, cards, scope_starts, scopes, in_logs)
     if "#" in text:
         _refuse_agrum(text, graph, kind)
-    variables = numbered(range(count), cards.tolist())
+    variables = Numbered(range(count), cards.tolist())
     if kind == "BAYES" and not in_logs:
         with suppress(InputError):  # The header promises neither normalised tables nor a DAG.
             return BayesianNetwork.from_graph(variables, graph, as_written=True)
@@ -62,13 +62,15 @@ def uncommented(text: str) -> str:
 
 def _read_scopes(numbers: Numbers, variables: int) -> tuple[Ints, Ints]:
     count = numbers.integer("the number of tables", most=limits.ENTRIES)
-    values, first = numbers.values.data, numbers.at
+    first = numbers.at
+    reach = numbers.values[: first + count * (limits.AXES + 1)]
+    steps = (np.fmin(np.abs(reach), limits.AXES).astype(np.uint8) + 1).tobytes()
     place, heads = first, []
-    with suppress(IndexError, ValueError, OverflowError):  # Reported below.
+    with suppress(IndexError):  # A wrong size and an early end are both reported below.
         for _ in range(count):
-            arity = values[place]
+            step = steps[place]
             heads.append(place)
-            place += abs(int(arity)) + 1
+            place += step
     starts = np.array(heads, np.int64)
     arities = numbers.integers_at(starts, "the size of a scope", 0, limits.AXES)
     numbers.take(place - first + count - len(heads), "the last scope")

@@ -101,7 +101,7 @@ def _table(element: Element, weight: float) -> Floats | Recipe | None:
 
 def _function(element: Element, entry: Entry, allowance: Allowance) -> Floats:
     results = element.one("resultingstates").text.split()
-    return deterministic(entry, list(map(entry.state, results)), allowance)
+    return deterministic(entry, results, entry.state, allowance)
 
 
 def _noisy_max(element: Element, entry: Entry, allowance: Allowance) -> NoisyMax:

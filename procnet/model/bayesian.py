@@ -1,7 +1,7 @@
 """Bayesian networks: one conditional distribution per variable, on an acyclic graph."""
 
 import graphlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
@@ -15,16 +15,18 @@ from procnet.errors import InputError
 from procnet.model.factor_graph import FactorGraph, GraphBuilder
 from procnet.model.network import Network, PartError, numbers, shaped
 from procnet.model.noisy import NoisyMax, NoisyOr
-from procnet.model.variable import Variable, repeated
+from procnet.model.variable import HasVariable, Numbered, Variable, repeated
 
 ROW_TOLERANCE = 0.01 + 1e-9
 """How far from 1 a row may sum, as it does when its numbers were rounded for a file."""
 
 _ROUNDING = 2.0**-51
 
+_Namer = Callable[[int], Variable]
+
 
 @dataclass(frozen=True, slots=True, init=False, eq=False)
-class Node:
+class Node(HasVariable):
     """A variable and its distribution. A table has an axis per parent, and then the node's own."""
 
     variable: Variable
@@ -44,14 +46,6 @@ class Node:
         object.__setattr__(self, "variable", Variable(name, states))
         object.__setattr__(self, "table", table)
         object.__setattr__(self, "parents", names)
-
-    @property
-    def name(self) -> str:
-        return self.variable.name
-
-    @property
-    def states(self) -> tuple[str, ...]:
-        return self.variable.states
 
 
 class DirectedNetwork(Network):
@@ -124,7 +118,7 @@ class DirectedNetwork(Network):
         """Take the ragged array of each variable's parents, and sort the variables."""
         self._arc_starts, self._arcs = starts, arcs
         self._order = tuple(_parents_first(starts, arcs))
-        if len(self._order) < len(self.names):
+        if len(self._order) < len(starts) - 1:
             try:
                 graphlib.TopologicalSorter(dict(enumerate(self.parents))).prepare()
             except graphlib.CycleError as error:
@@ -149,7 +143,7 @@ class DirectedNetwork(Network):
             self._gates[child].lower(builder, parents, child)
 
     def _adopt(self, graph: FactorGraph, as_written: bool) -> None:
-        self._tables = _normalised(graph, self.variables, as_written)
+        self._tables = _normalised(graph, lambda place: self.variables[place], as_written)
 
 
 class BayesianNetwork(DirectedNetwork):
@@ -168,7 +162,7 @@ class BayesianNetwork(DirectedNetwork):
     @classmethod
     def from_graph(
         cls,
-        variables: Iterable[Variable],
+        variables: Iterable[Variable] | Numbered,
         graph: FactorGraph,
         name: str = "",
         *,
@@ -222,11 +216,11 @@ def _checked_gate(
         scope = sorted({place, own})
         shape = [builder.cards[each] for each in scope]
         builder.add(scope, shaped(table, shape, f"the table of {child.name!r}"), child=own)
-    graph = _normalised(builder.build(), family, as_written=False)
+    graph = _normalised(builder.build(), family.__getitem__, as_written=False)
     return NoisyMax(map(graph.table, range(own)), graph.table(own), gate.strongest_first)
 
 
-def _normalised(graph: FactorGraph, variables: Sequence[Variable], as_written: bool) -> FactorGraph:
+def _normalised(graph: FactorGraph, variable: _Namer, as_written: bool) -> FactorGraph:
     """Check every row of every table at once, and make it sum to 1 or mark that it does not."""
     if not graph.table_count:
         return graph
@@ -237,12 +231,12 @@ def _normalised(graph: FactorGraph, variables: Sequence[Variable], as_written: b
     if not (valid := graph.values >= 0).all():
         entry = int(valid.argmin())
         fault = f"holds {graph.values[entry]}, which is not a probability,"
-        raise _bad_row(graph, variables, entry, fault)
+        raise _bad_row(graph, variable, entry, fault)
     with np.errstate(over="ignore"):
         sums = np.add.reduceat(graph.values, rows)
     errors = np.abs(sums - 1)
     if errors[row := errors.argmax()] > ROW_TOLERANCE:
-        raise _bad_row(graph, variables, rows[row], f"sums to {sums[row]:.6g}, and not to 1,")
+        raise _bad_row(graph, variable, rows[row], f"sums to {sums[row]:.6g}, and not to 1,")
     # A table right to the last bits is left alone: dividing again would change a saved file.
     rounded = np.maximum.reduceat(errors, starts_of(heights)[:-1]) > _ROUNDING * widths
     if as_written:
@@ -251,11 +245,9 @@ def _normalised(graph: FactorGraph, variables: Sequence[Variable], as_written: b
     return graph._replace(values=graph.values / np.repeat(divisors, row_widths))
 
 
-def _bad_row(
-    graph: FactorGraph, variables: Sequence[Variable], entry: int, fault: str
-) -> PartError:
+def _bad_row(graph: FactorGraph, variable: _Namer, entry: int, fault: str) -> PartError:
     table = int(np.searchsorted(graph.table_starts, entry, "right")) - 1
-    *parents, child = (variables[place] for place in graph.scope(table))
+    *parents, child = map(variable, graph.scope(table))
     cell = np.unravel_index(entry - graph.table_starts[table], graph.cards[graph.scope(table)])
     labels = [f"{each.name}={each.states[at]}" for each, at in zip(parents, cell, strict=False)]
     fault = f"{fault} for {', '.join(labels)}" if labels else fault.rstrip(",")

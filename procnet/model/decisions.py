@@ -10,11 +10,11 @@ from procnet.arrays import Floats
 from procnet.errors import InputError
 from procnet.model.bayesian import DirectedNetwork, Node
 from procnet.model.network import PartError, numbers, shaped
-from procnet.model.variable import Variable, repeated
+from procnet.model.variable import HasVariable, Variable, repeated
 
 
 @dataclass(frozen=True, slots=True, init=False, eq=False)
-class Decision:
+class Decision(HasVariable):
     """A choice among `states`, made when the variables in `known` have been seen."""
 
     variable: Variable
@@ -25,14 +25,6 @@ class Decision:
     ) -> None:
         object.__setattr__(self, "variable", Variable(name, states))
         object.__setattr__(self, "known", (known,) if isinstance(known, str) else tuple(known))
-
-    @property
-    def name(self) -> str:
-        return self.variable.name
-
-    @property
-    def states(self) -> tuple[str, ...]:
-        return self.variable.states
 
 
 @dataclass(frozen=True, slots=True, init=False, eq=False)

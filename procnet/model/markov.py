@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from procnet.arrays import Floats
 from procnet.model.factor_graph import FactorGraph, GraphBuilder
 from procnet.model.network import Network, PartError, numbers, shaped
-from procnet.model.variable import Variable
+from procnet.model.variable import Numbered, Variable
 
 
 @dataclass(frozen=True, slots=True, init=False, eq=False)
@@ -55,7 +55,9 @@ class MarkovNetwork(Network):
         self._adopt(builder.build())
 
     @classmethod
-    def from_graph(cls, variables: Iterable[Variable], graph: FactorGraph, name: str = "") -> Self:
+    def from_graph(
+        cls, variables: Iterable[Variable] | Numbered, graph: FactorGraph, name: str = ""
+    ) -> Self:
         """A network over flat arrays whose sizes agree, at no cost per factor."""
         network = cls.__new__(cls)
         Network.__init__(network, variables, name)

@@ -14,7 +14,7 @@ from procnet.arrays import Floats, frozen, owners
 from procnet.errors import InputError
 from procnet.model.factor_graph import FactorGraph, GraphBuilder
 from procnet.model.names import Lookup
-from procnet.model.variable import Variable, repeated
+from procnet.model.variable import Numbered, Variable, repeated
 
 
 class PartError(InputError):
@@ -40,13 +40,11 @@ class Constraint(Protocol):
 class Network(ABC):
     """An immutable model. Two networks are equal only if they are the same object."""
 
-    def __init__(self, variables: Iterable[Variable], name: str) -> None:
+    def __init__(self, variables: Iterable[Variable] | Numbered, name: str) -> None:
         self._name = name
-        self._variables = tuple(variables)
-        self._names = tuple([variable.name for variable in self._variables])
-        self._lookup = Lookup(self._names, "variable")
+        self._given = variables if isinstance(variables, Numbered) else tuple(variables)
         self._constraints: tuple[Constraint, ...] = ()
-        if len(self._lookup.places) < len(self._names):
+        if isinstance(self._given, tuple) and len(self._lookup.places) < len(self._given):
             raise InputError(f"two variables are named {repeated(self._names)!r}")
 
     @property
@@ -102,6 +100,18 @@ class Network(ABC):
         title = f" {self._name!r}" if self._name else ""
         rules = f" and {len(self._constraints)} constraints" if self._constraints else ""
         return f"<{type(self).__name__}{title} of {len(self._variables)} variables{rules}>"
+
+    @cached_property
+    def _variables(self) -> tuple[Variable, ...]:
+        return self._given.made() if isinstance(self._given, Numbered) else self._given
+
+    @cached_property
+    def _names(self) -> tuple[str, ...]:
+        return tuple([variable.name for variable in self._variables])
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(self._names, "variable")
 
     def _scope(self, graph: FactorGraph, table: int) -> tuple[str, ...]:
         return tuple(self._names[variable] for variable in graph.scope(table))

@@ -32,18 +32,39 @@ class Variable:
         return find(state, self.states, "state", f"variable {self.name!r}")
 
 
-def numbered(
-    names: Iterable[int], sizes: Sequence[int], labels: tuple[str, ...] = ()
-) -> list[Variable]:
-    """Variables named by numbers, made in bulk. Their states are the first `labels`, or numbers."""
-    labels = labels or _numbered(max(sizes, default=0))
-    states = {size: labels[:size] for size in set(sizes)}
-    variables = [object.__new__(Variable) for _ in sizes]
-    set_name, set_states = (vars(Variable)[slot].__set__ for slot in ("name", "states"))
-    for variable, name, size in zip(variables, names, sizes, strict=True):
-        set_name(variable, str(name))
-        set_states(variable, states[size])
-    return variables
+class HasVariable:
+    """A part of a model that goes by the name and states of its variable."""
+
+    __slots__ = ()
+    variable: Variable
+
+    @property
+    def name(self) -> str:
+        return self.variable.name
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        return self.variable.states
+
+
+@dataclass(frozen=True, slots=True)
+class Numbered:
+    """Variables named by distinct numbers. A file may hold millions, so they are made on use."""
+
+    names: Sequence[int]
+    sizes: Sequence[int]
+    labels: tuple[str, ...] = ()
+    """A variable's states are the first of these, or else numbers."""
+
+    def made(self) -> tuple[Variable, ...]:
+        labels = self.labels or _numbered(max(self.sizes, default=0))
+        states = {size: labels[:size] for size in set(self.sizes)}
+        variables = tuple([object.__new__(Variable) for _ in self.sizes])
+        set_name, set_states = (vars(Variable)[slot].__set__ for slot in ("name", "states"))
+        for variable, name, size in zip(variables, self.names, self.sizes, strict=True):
+            set_name(variable, str(name))
+            set_states(variable, states[size])
+        return variables
 
 
 def repeated(names: Iterable[str]) -> str:

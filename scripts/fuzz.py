@@ -1,0 +1,208 @@
+"""Feed every parser damaged copies of the project's samples, under a cap on memory.
+
+The only right outcomes are a result and an InputError. Anything else is saved and reported, as is
+an input that takes more than a few seconds. A seed gives the same inputs every time.
+
+    python scripts/fuzz.py --seconds 600 --jobs 8
+"""
+
+import argparse
+import bz2
+import gzip
+import io
+import lzma
+import random
+import re
+import resource
+import signal
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+
+from procnet.errors import InputError
+from procnet.formats import load, read_model, write_model
+from procnet.formats.constraints import read_formulas
+from procnet.formats.evidence import read_evidence
+from procnet.formats.text import decode
+
+SAMPLES = Path(__file__).parent.parent / "tests" / "formats" / "samples"
+PATIENCE = 10
+
+_TOKEN = re.compile(rb"[\w.+-]+|\s+|.", re.S)
+_NUMBERS = [b"0", b"1", b"2", b"3", b"-1", b"0.5", b"-0", b"33", b"99999", b"4294967296"]
+_NUMBERS += [b"1e308", b"1e999", b"1e-999", b"nan", b"inf", b"-inf", b"9" * 5000, b"1/0"]
+_ODDITIES = [bytes([mark]) for mark in b"\"'\\(){}[]<>;,|*#%&=:@!\0\r\n\t\x81\xff"]
+_ODDITIES += [b"/*", b"//", b'""', b"[]", b"{}", b"true", b"\xef\xbb\xbf", b"\xff\xfe", b"&a;"]
+_ODDITIES += [letter.encode() for letter in "é²٣\u00a0\u2028İ"]
+
+
+@cache
+def _kiln():
+    return load(SAMPLES / "kiln.bif")
+
+
+def _model(kind: str, data: bytes) -> None:
+    """Whatever loads must also survive being written and read again."""
+    network = read_model(decode(data), kind)
+    if len(network.graph.values) + network.graph.cards.sum() < 200 and network.variables:
+        text = "".join(write_model(network, "toml"))
+        try:
+            again = read_model(text, "toml")
+        except InputError as error:
+            raise AssertionError(f"what was written does not load: {error}") from error
+        assert again.variables == network.variables
+
+
+def _evidence(kind: str, data: bytes) -> None:
+    read_evidence(decode(data), _kiln(), kind)
+
+
+def _formulas(data: bytes) -> None:
+    _kiln().constrained(*read_formulas(decode(data), _kiln()))
+
+
+def _compressed(data: bytes) -> None:
+    with tempfile.NamedTemporaryFile(suffix=".uai") as file:
+        file.write(data)
+        file.flush()
+        load(file.name)
+
+
+def _files(*patterns: str) -> list[bytes]:
+    return [path.read_bytes() for each in patterns for path in sorted(SAMPLES.glob(each))]
+
+
+def _written(kind: str, *names: str) -> list[bytes]:
+    return ["".join(write_model(load(SAMPLES / name), kind)).encode() for name in names]
+
+
+def _archives() -> list[bytes]:
+    (data,), buffer = _files("kiln.uai"), io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("kiln.uai"), data, zipfile.ZIP_DEFLATED)
+    return [
+        gzip.compress(data, mtime=0),
+        bz2.compress(data),
+        lzma.compress(data),
+        buffer.getvalue(),
+    ]
+
+
+@cache
+def parsers() -> dict[str, tuple[Callable[[bytes], None], list[bytes]]]:
+    """Each parser, and the inputs that it starts from."""
+    kinds = ["bif", "cnf", "dne", "dsc", "fg", "net", "toml", "uai", "xdsl"]
+    models = {kind: _files(f"*.{kind}") for kind in kinds}
+    models["xmlbif"] = _files("*.xmlbif", "*.xml") + _written("xmlbif", "roof.net")
+    models["xdsl"] += _written("xdsl", "roof.net")
+    models["bif"] += _written("bif", "kiln.bif")
+    models["cnf"] += [b"p cnf 2 1\nw 1 0.3\nw 2 -1\n1 -2 0\n", b"c weights 1 2\np cnf 1 0\n"]
+    found = {kind: (partial(_model, kind), samples) for kind, samples in models.items()}
+    for kind in ("evid", "json", "tab", "virt"):
+        found[kind] = partial(_evidence, kind), _files(f"*.{kind}")
+    found["findings"] = partial(_evidence, "dne"), _files("kiln.dne")
+    found["formula"] = _formulas, _files("*.rules")
+    found["compressed"] = _compressed, _archives()
+    return found
+
+
+def mutants(samples: list[bytes], seed: int) -> Iterator[bytes]:
+    """Endless copies of the samples, each with a few tokens, lines or bytes changed."""
+    rng = random.Random(seed)
+    words = [token for sample in samples for token in _TOKEN.findall(sample) if token.strip()]
+    while True:
+        data = rng.choice(samples)
+        for _ in range(rng.choice([1, 1, 1, 2, 3, 6])):
+            data = _mutated(data, words, rng)[:200_000]
+        yield data
+
+
+def _mutated(data: bytes, words: list[bytes], rng: random.Random) -> bytes:
+    parts = data.splitlines(True) if rng.random() < 0.2 else _TOKEN.findall(data)
+    if not parts:
+        return rng.choice(words)
+    at, other = rng.randrange(len(parts)), rng.randrange(len(parts))
+    span = slice(at, at + rng.choice([1, 1, 2, 3, 8, 30]))
+    match rng.randrange(9):
+        case 0:
+            del parts[span]
+        case 1:
+            parts[span] *= rng.choices([2, 3, 40, 3000], [20, 5, 3, 1])[0]
+        case 2:
+            parts[at], parts[other] = parts[other], parts[at]
+        case 3:
+            parts[other:other] = parts[span]
+        case 4:
+            parts[at] = rng.choice(words)
+        case 5:
+            parts[at : at + rng.randrange(2)] = [rng.choice(_ODDITIES)]
+        case 6:
+            numeric = [place for place, part in enumerate(parts) if part[:1].isdigit()]
+            parts[rng.choice(numeric or [at])] = rng.choice(_NUMBERS)
+        case 7:
+            parts[at] = parts[at][:-1] + rng.randbytes(1)
+        case _:
+            del parts[at:]
+    return b"".join(parts)
+
+
+def accepts(parser: str, data: bytes) -> bool:
+    """Whether the parser gives a result, and not an InputError. Any other outcome raises."""
+    with warnings.catch_warnings(action="error"):
+        try:
+            parsers()[parser][0](data)
+        except InputError as error:
+            assert str(error).strip(), "the error has no message"
+            return False
+    return True
+
+
+def _give_up(*_: object) -> None:
+    raise AssertionError(f"no answer in {PATIENCE} s")
+
+
+def _campaign(options: argparse.Namespace, parser: str) -> int:
+    resource.setrlimit(resource.RLIMIT_AS, (options.memory << 20, options.memory << 20))
+    signal.signal(signal.SIGALRM, _give_up)
+    deadline, tried, accepted, faults = time.monotonic() + options.seconds, 0, 0, set()
+    for tried, data in enumerate(mutants(parsers()[parser][1], options.seed), 1):
+        signal.alarm(PATIENCE)
+        try:
+            accepted += accepts(parser, data)
+        except Exception as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            if (fault := (type(error), frame.filename, frame.lineno)) not in faults:
+                faults.add(fault)
+                options.out.mkdir(parents=True, exist_ok=True)
+                (path := options.out / f"{options.seed}-{tried}.{parser}").write_bytes(data)
+                print(f"{path}: {error!r:.200} at {frame.filename}:{frame.lineno}", flush=True)
+        finally:
+            signal.alarm(0)
+        if time.monotonic() > deadline:
+            break
+    print(f"{parser:<11}{tried:>10,} inputs{accepted:>9,} accepted{len(faults):>4} faults")
+    return len(faults)
+
+
+def main() -> int:
+    cli = argparse.ArgumentParser(description=__doc__.split("\n")[0])
+    cli.add_argument("--seconds", type=float, default=20, help="for each parser")
+    cli.add_argument("--parser", action="append", choices=sorted(parsers()), help="default: all")
+    cli.add_argument("--jobs", type=int, default=1, help="how many parsers run at once")
+    cli.add_argument("--seed", type=int, default=0)
+    cli.add_argument("--memory", type=int, default=4096, help="MiB of address space for each job")
+    cli.add_argument("--out", type=Path, default=Path("fuzz-faults"), help="where faults are kept")
+    options = cli.parse_args()
+    with ProcessPoolExecutor(options.jobs) as pool:
+        return int(sum(pool.map(partial(_campaign, options), options.parser or parsers())) > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
