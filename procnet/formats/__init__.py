@@ -1,7 +1,9 @@
 """Model files: one module per format, each imported when a file of its kind is met."""
 
+import gc
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 from procnet.errors import InputError
@@ -48,6 +50,19 @@ def load(path: Location) -> Network:
         return read_model(read_text(path), kind)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A reader makes many objects and little garbage. Scanning them would triple its time."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
+
+
+@_collector_paused()
 def read_model(text: str, kind: str = "") -> Network:
     """Read a model from text with LF line ends. `kind` is the extension of its file."""
     comments = _COMMENTS.match(text)

@@ -138,7 +138,7 @@ def shaped(table: Floats, shape: Sequence[int], owner: str) -> Floats:
     if table.shape == tuple(shape):
         return table
     size = math.prod(shape)
-    rows = (size // shape[-1], shape[-1]) if shape else ()
+    rows = (math.prod(shape[:-1]), shape[-1]) if shape else ()
     if table.shape not in ((size,), rows):
         raise InputError(
             f"{owner} has shape {table.shape}, but its variables call for {tuple(shape)}"

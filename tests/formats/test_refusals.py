@@ -1,5 +1,6 @@
 """A broken, unsupported or oversized file gets its line and the cause."""
 
+import gc
 import gzip
 import tracemalloc
 
@@ -71,6 +72,7 @@ FAULTS = [
     ("kiln.toml", "parents =", "parent =", 12, "Did you mean 'parents'"),
     ("kiln.toml", "[0.6, 0.4]\n", "[0.6 0.4]\n", 10, "not TOML"),
     ("kiln.toml", "[0.6, 0.4]\n", "[0.6, 0.3]\n", 8, "'Heat' sums to 0.9"),
+    ("roof_v1.toml", 'parents = ["storm", "moss"]', "", 17, "'strengths' of the noisy_or"),
     ("seats_v1.toml", "[4, 5, 6]", "[4, 5, -6]", 9, "holds -6"),
     ("seats_v1.toml", "[[0], [2]]", "[[0, 2]]", 20, "needs a state for each"),
 ]
@@ -98,6 +100,7 @@ def test_a_fault_is_reported_with_its_file_line_and_cause(tmp_path, name, old, n
 def test_faults_of_a_whole_file(text, cause):
     with pytest.raises(InputError, match=cause):
         read_model(text)
+    assert gc.isenabled()
 
 
 def test_files_that_cannot_be_read(tmp_path):
