@@ -93,7 +93,7 @@ def parse(text: str) -> Element:
     except expat.ExpatError as error:
         cause = expat.ErrorString(error.code)
         raise LineError(f"this is not well-formed XML: {cause}", error.lineno) from None
-    return path[0].children[0]
+    return path.pop().children[0]  # The handlers, which are in a cycle, must not keep the tree.
 
 
 def escaped(text: str) -> str:
