@@ -7,12 +7,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from procnet.engine.run import Run as Run
     from procnet.errors import ImpossibleEvidence as ImpossibleEvidence
     from procnet.errors import InputError as InputError
     from procnet.errors import ProcnetError as ProcnetError
     from procnet.formats import load as load
     from procnet.formats import save as save
+    from procnet.formats.constraints import load_constraints as load_constraints
     from procnet.formats.evidence import load_evidence as load_evidence
+    from procnet.formats.peers import from_pgmpy as from_pgmpy
+    from procnet.formats.peers import from_pyagrum as from_pyagrum
+    from procnet.formats.peers import to_pgmpy as to_pgmpy
+    from procnet.formats.peers import to_pyagrum as to_pyagrum
     from procnet.model.bayesian import BayesianNetwork as BayesianNetwork
     from procnet.model.bayesian import Node as Node
     from procnet.model.constraints import AllDifferent as AllDifferent
@@ -33,11 +39,22 @@ if TYPE_CHECKING:
     from procnet.model.noisy import NoisyOr as NoisyOr
     from procnet.model.structure.separation import independent as independent
     from procnet.model.variable import Variable as Variable
+    from procnet.queries.answer import Answer as Answer
+    from procnet.queries.answer import Bound as Bound
+    from procnet.queries.info import info as info
+    from procnet.queries.posterior import Marginal as Marginal
+    from procnet.queries.posterior import Posterior as Posterior
+    from procnet.queries.probability import probability as probability
+    from procnet.queries.probability import start_probability as start_probability
+    from procnet.queries.query import query as query
+    from procnet.queries.query import start as start
 
 _HOMES = {
     "AllDifferent": "model.constraints",
     "Allowed": "model.constraints",
+    "Answer": "queries.answer",
     "BayesianNetwork": "model.bayesian",
+    "Bound": "queries.answer",
     "Clause": "model.constraints",
     "Decision": "model.decisions",
     "Factor": "model.markov",
@@ -46,21 +63,34 @@ _HOMES = {
     "ImpossibleEvidence": "errors",
     "InfluenceDiagram": "model.decisions",
     "InputError": "errors",
+    "Marginal": "queries.posterior",
     "MarkovNetwork": "model.markov",
     "Network": "model.network",
     "Node": "model.bayesian",
     "NoisyMax": "model.noisy",
     "NoisyOr": "model.noisy",
+    "Posterior": "queries.posterior",
     "Predicate": "model.constraints",
     "ProcnetError": "errors",
+    "Run": "engine.run",
     "Utility": "model.decisions",
     "Variable": "model.variable",
     "convert": "model.conversions",
+    "from_pgmpy": "formats.peers",
+    "from_pyagrum": "formats.peers",
     "independent": "model.structure.separation",
+    "info": "queries.info",
     "load": "formats",
+    "load_constraints": "formats.constraints",
     "load_evidence": "formats.evidence",
     "log_linear": "model.loglinear",
+    "probability": "queries.probability",
+    "query": "queries.query",
     "save": "formats",
+    "start": "queries.query",
+    "start_probability": "queries.probability",
+    "to_pgmpy": "formats.peers",
+    "to_pyagrum": "formats.peers",
 }
 
 __all__ = sorted(_HOMES)

@@ -13,6 +13,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Words = NDArray[np.uint64]
 Flags = NDArray[np.bool_]
+Records = NDArray[Any]
+"""An array whose items have named fields."""
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
@@ -28,6 +30,17 @@ def starts_of(lengths: ArrayLike) -> Ints:
 def owners(starts: Ints) -> Ints:
     """For each item of a ragged array, the row that it is in."""
     return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+
+
+def spans(firsts: Ints, lengths: Ints) -> Ints:
+    """The ranges `first` to `first + length`, end to end."""
+    starts = starts_of(lengths)
+    return np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
+
+
+def row_sums(starts: Ints, flat: NDArray[Any]) -> Floats:
+    """The sum of each row of a ragged array, 0 for an empty one."""
+    return np.bincount(owners(starts), flat, len(starts) - 1).astype(np.float64, copy=False)
 
 
 def frozen(array: _Array) -> _Array:

@@ -7,17 +7,57 @@ calls in another. So each cache folder is named after the text of every file tha
 import hashlib
 import inspect
 import os
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from time import perf_counter
 from typing import Any, TypeVar, cast
 
 import numba
+import psutil
+from numba.core import event
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _digests: dict[str, str] = {}
+
+
+class _Loading(event.Listener):  # type: ignore[misc]
+    """What this process has spent on loading and compiling kernels, which budgets leave out."""
+
+    def __init__(self) -> None:
+        self.grown = 0
+        """Bytes of resident memory."""
+        self._lock = threading.Lock()
+        self._depth = self._resident = 0
+        self._clock: tuple[float, float | None] = (0.0, None)
+
+    @property
+    def seconds(self) -> float:
+        past, since = self._clock
+        return past if since is None else past + perf_counter() - since
+
+    def on_start(self, _: object) -> None:
+        with self._lock:
+            self._depth += 1
+            if self._depth == 1:
+                self._clock = (self.seconds, perf_counter())
+                self._resident = psutil.Process().memory_info().rss
+
+    def on_end(self, _: object) -> None:
+        with self._lock:
+            self._depth -= 1
+            if self._depth == 0:
+                self.grown += min(
+                    max(psutil.Process().memory_info().rss - self._resident, 0), 1 << 27
+                )
+                self._clock = (self.seconds, None)
+
+
+loading = _Loading()
+event.register("numba:compiler_lock", loading)
 
 
 def kernel(function: _Function) -> _Function:
@@ -41,6 +81,18 @@ def inner_loop(function: _Function) -> _Function:
         no_cpython_wrapper=True,
         _nrt=False,
         fastmath={"reassoc", "contract", "nsz"},
+    )
+
+
+def inlined(function: _Function) -> _Function:
+    """A helper of a few lines that allocates nothing, and is compiled into each caller."""
+    return _compiled(
+        function,
+        cached=False,
+        no_cpython_wrapper=True,
+        _nrt=False,
+        forceinline=True,
+        fastmath={"contract"},
     )
 
 

@@ -1,0 +1,1 @@
+"""Keys, the nodes that extend minterms, and the ways to wire them."""

@@ -1,0 +1,1 @@
+"""Channels, the ledger, budgets and scheduling. Nothing here knows a probability table."""

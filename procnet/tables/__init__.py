@@ -1,0 +1,1 @@
+"""Dense kernels that play a plan: exact answers, and the guide."""

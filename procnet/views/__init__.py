@@ -1,0 +1,1 @@
+"""How networks and answers are shown: in a terminal, a notebook or a page."""

@@ -1,0 +1,3 @@
+from procnet.cli.main import main
+
+main(prog_name="procnet")

@@ -1,0 +1,151 @@
+"""The options that commands share, and their way into the API's arguments."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from procnet.errors import ImpossibleEvidence, InputError
+
+if TYPE_CHECKING:
+    from procnet.model.network import Network
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+_FILE = click.Path(path_type=Path)
+_KERNEL_BYTES = 90 << 20
+"""What loading the kernels adds to the process."""
+
+
+def _all(*decorators: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+    def decorate(command: _Command) -> _Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+model_argument = click.argument("model", type=_FILE)
+
+evidence_options = _all(
+    click.option("-e", "observations", metavar="VAR=STATE", multiple=True, help="An observation."),
+    click.option("--evidence", type=_FILE, metavar="FILE", help="Findings, as JSON or UAI .evid."),
+    click.option("--likelihood", metavar="VAR=0.9,0.3", multiple=True, help="Soft evidence."),
+    click.option("--given", metavar="FORMULA", multiple=True, help="Condition on a formula."),
+    click.option("--constraints", type=_FILE, metavar="FILE", help="Formulas, or DIMACS."),
+)
+
+budget_options = _all(
+    click.option("--time", type=float, metavar="SECONDS", help="The time limit.  [default: 10]"),
+    click.option("--tol", type=float, help="Stop at this width.  [default: 1e-6]"),
+    click.option(
+        "--memory", metavar="2GB", help="For the process.  [default: half of what is free]"
+    ),
+    click.option("--max-minterms", type=int, metavar="N", help="A limit on work, which repeats."),
+    click.option("--threads", type=int, metavar="N", help="[default: every core]"),
+    click.option("--seed", type=int, metavar="N", help="For all that is random.  [default: 0]"),
+)
+
+method_options = _all(
+    click.option(
+        "--method",
+        metavar="M",
+        help="auto, exact, minterms, classic, andor, bp, forward, rejection, weighting or gibbs.",
+    ),
+    click.option("--guide", type=int, metavar="ENTRIES", help="The guide's largest product."),
+    click.option("--priority", metavar="HOW", help="For classic: scheduler or tasks."),
+    click.option(
+        "--propagation", metavar="HOW", help="For andor: check, forward, relational, arc."
+    ),
+    click.option("--caching/--no-caching", default=None, help="For andor: remember contexts."),
+)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the answer as JSON.")
+
+output_options = _all(
+    json_option,
+    click.option("--stream", is_flag=True, help="Print every improvement."),
+    click.option("--trace", is_flag=True, help="Show each message as it is sent."),
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A command's model and findings, and the keyword arguments that go with them."""
+
+    network: "Network"
+    keywords: dict[str, Any]
+    seconds: float
+    """Spent on reading. It has been taken off the time limit."""
+
+
+def read_request(model: Path, given: dict[str, Any]) -> Request:
+    """Read the files that the options name. Output options must have been taken out."""
+    from procnet.formats import load
+    from procnet.runtime.options import Options
+
+    start = perf_counter()
+    network = load(model)
+    keywords = {name: value for name, value in given.items() if value not in (None, ())}
+    findings = _findings(network, keywords)
+    options = Options().updated(keywords)  # type: ignore[arg-type]
+    seconds = perf_counter() - start
+    if options.seconds is not None:
+        keywords["time"] = max(options.seconds - seconds, 0.0)
+    if options.memory is not None:
+        keywords["memory"] = _memory_left(options.memory)
+    return Request(network, keywords | findings, seconds)
+
+
+def _findings(network: "Network", keywords: dict[str, Any]) -> dict[str, Any]:
+    """Take the evidence options out of `keywords`, and turn them into the API's."""
+    from procnet.formats.evidence import load_evidence
+
+    path = keywords.pop("evidence", None)
+    evidence: dict[str, Any] = {} if path is None else dict(load_evidence(path, network))
+    likelihood = {
+        name: evidence.pop(name) for name in [*evidence] if isinstance(evidence[name], list)
+    }
+    for text in keywords.pop("observations", ()):
+        name, state = _assignment(network, text, "-e VAR=STATE")
+        state = network[name].states[network[name].index(state)]
+        if evidence.setdefault(name, state) != state:
+            raise ImpossibleEvidence(
+                f"the evidence is impossible: {name} is both {evidence[name]!r} and {state!r}"
+            )
+    for text in keywords.pop("likelihood", ()):
+        name, numbers = _assignment(network, text, "--likelihood VAR=0.9,0.3")
+        if name in likelihood:
+            raise InputError(f"{name!r} is given two likelihoods")
+        likelihood[name] = numbers.split(",")
+    found = {"evidence": evidence, "likelihood": likelihood, "given": keywords.pop("given", None)}
+    if (path := keywords.pop("constraints", None)) is not None:
+        from procnet.formats.constraints import load_constraints
+
+        found["constraints"] = load_constraints(path, network)
+    return {name: value for name, value in found.items() if value}
+
+
+def _assignment(network: "Network", text: str, form: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"{text!r} has no '=': the form is {form}")
+    return network[name].name, value
+
+
+def _memory_left(limit: int) -> int:
+    """`--memory` is for the whole process, and the API's is for what a call adds."""
+    import psutil
+
+    import procnet.engine.run  # noqa: F401 - Numba is most of what the process holds.
+
+    # In coarse steps, so that a run with a budget of work repeats.
+    held = (psutil.Process().memory_info().rss // (32 << 20) + 1) * (32 << 20) + _KERNEL_BYTES
+    if limit < held + (8 << 20):
+        raise InputError(
+            f"--memory is too small: the program and this model take {held >> 20}MB before any work"
+        )
+    return limit - held

@@ -1,0 +1,27 @@
+"""`procnet prob`: the probability of a formula, or of the evidence."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from procnet.cli import common, output
+
+
+@click.command("prob")
+@common.model_argument
+@click.argument("formula", required=False)
+@common.evidence_options
+@common.budget_options
+@common.method_options
+@common.output_options
+def command(
+    model: Path, formula: str | None, as_json: bool, stream: bool, trace: bool, **options: Any
+) -> None:
+    """P(FORMULA | evidence). With no FORMULA, P(evidence) or Z."""
+    from procnet.queries.probability import start_probability
+
+    request = common.read_request(model, options)
+    run = start_probability(request.network, formula, **request.keywords)
+    run.backdate(request.seconds)
+    output.follow(run, as_json, stream)

@@ -1,0 +1,134 @@
+"""The choice among order search, exact elimination and the guided engine.
+
+Search goes on while the best exact plan still costs several times the search so far. If that plan
+then fits the time, the guided engine gets a fraction of its price first, since it often reaches
+the tolerance long before, and leaves an estimate in case the price was wrong. Otherwise the guided
+engine gets all the time. If it runs out of memory, exact slices take over: they never do.
+"""
+
+import math
+
+from procnet.engine.direct import direct_plan, solve_directly
+from procnet.engine.exact import Exact, Slicing
+from procnet.engine.guided import Guided
+from procnet.engine.reduced import Reduced, reduce
+from procnet.minterms.trace import Tracer
+from procnet.plan.problem import Problem
+from procnet.plan.search import OrderSearch
+from procnet.runtime.batch import NOTHING
+from procnet.runtime.budget import Budget
+from procnet.runtime.finding import Finding
+from procnet.runtime.options import Options
+
+_PROMPT_SECONDS = 0.1
+"""An exact answer that takes longer is preceded by a first interval."""
+_MARGIN = 1.3
+
+
+class Auto:
+    """The methods `auto`, `exact` and `minterms`: simplify, and then let a Scheduler choose."""
+
+    def __init__(self, problem: Problem, options: Options) -> None:
+        self._problem, self._options = problem, options
+        self.scheduler: Scheduler | None = None
+
+    def step(self, budget: Budget) -> Finding | None:
+        if self.scheduler is None:
+            return self._prepare(budget)
+        finding = self.scheduler.step(budget)
+        return finding and self._reduction.restore(finding)
+
+    def _prepare(self, budget: Budget) -> Finding | None:
+        problem, options = self._problem, self._options
+        if finding := solve_directly(problem, options):
+            return finding._replace(notes={"method": "exact"})
+        reduction = reduce(problem, keep_all=options.guide == 1)  # Then every variable is a task.
+        if reduction is None:
+            return Finding(NOTHING, NOTHING, exact=True)
+        self._reduction, reduced = reduction, reduction.problem
+        plan = direct_plan(problem, options)
+        search = OrderSearch(reduced.outline, reduced.kept, options.seed, plan and plan.order)
+        budget.charge(search.spent)
+        tracer = options.trace and Tracer(options.trace, reduction.variables())
+        self.scheduler = Scheduler(reduced, search, options, tracer)
+        return None
+
+
+class Scheduler:
+    def __init__(
+        self, problem: Reduced, search: OrderSearch, options: Options, tracer: Tracer | None
+    ) -> None:
+        self._problem, self._search = problem, search
+        asked_for_minterms = options.method == "minterms" or options.guide or options.trace
+        self._may_solve = options.method == "exact" or not asked_for_minterms
+        self._must_solve = options.method == "exact"
+        self._guided = Guided(problem, search, options, tracer)
+        self._slicing: Slicing | None = None
+        self._exact: Exact | None = None
+        self._guided_seconds = self._search_seconds = 0.0
+        self._bounded = self._guiding = False
+
+    def step(self, budget: Budget) -> Finding | None:
+        start = budget.now
+        if self._guiding:
+            finding = self._guided.step(budget)
+            self._guided_seconds += budget.now - start
+            self._bounded |= finding is not None
+            self._guiding = not self._guided.resting
+            if self._must_solve and self._bounded:
+                self._guiding = False
+            return finding and finding._replace(notes={"method": "minterms"})
+        if self._exact is not None:
+            finding = self._exact.step(budget)
+            return finding and finding._replace(notes={"method": "exact"})
+        price = self._price(budget)
+        if not self._bounded and self._search.spent > 0.02 and price > _PROMPT_SECONDS:
+            return self._guide_until(budget.now + 0.02)
+        if self._wants_search(price, budget):
+            self._search.roomy = budget.memory / (40 if self._problem.downward else 20)
+            budget.charge(self._search.advance(budget.workers.map, budget.workers.count))
+            self._search_seconds += budget.now - start
+            self._slicing = None
+            return None
+        if not self._may_solve:
+            if self._guided.stalled:
+                return Finding(stop="memory")
+            return self._guide_until(math.inf)
+        forced = self._must_solve or self._guided.stalled
+        if not forced and price * _MARGIN > budget.left:
+            return self._guide_until(math.inf)
+        if self._slicing is None:
+            self._slicing = Slicing(self._problem, self._search.tree)
+        if self._slicing.tape is None:
+            # A sum that will not be finished is better in many short slices than in none.
+            longest = budget.left / 50 if price > budget.left else math.inf
+            budget.charge(self._slicing.advance(0.9 * budget.memory, longest))
+            return None
+        spare = min(price / 6 - self._guided_seconds, budget.left - 2 * price)
+        if not forced and spare > 0.03:
+            return self._guide_until(budget.now + spare)
+        self._guided.release()
+        self._exact = Exact(self._slicing)
+        return None
+
+    def _guide_until(self, end: float) -> None:
+        self._guided.end, self._guiding = end, True
+
+    def _price(self, budget: Budget) -> float:
+        """Of the exact answer. Threads share the memory bus, so they count for less than one each."""
+        slicing = self._slicing or Slicing(self._problem, self._search.tree)
+        return float(slicing.seconds / budget.workers.count**0.7)
+
+    def _wants_search(self, price: float, budget: Budget) -> bool:
+        search = self._search
+        if not search.resting:
+            return True
+        after = max(search.spent, self._search_seconds) + search.round_seconds
+        if not self._may_solve:  # A guide gains from a good order too, but far less.
+            return after < min(0.2 * self._guided_seconds + 0.002, price / 2)
+        fits = price * _MARGIN < budget.left
+        if fits and (price * _MARGIN > budget.left - search.round_seconds):
+            return False
+        # Searching seldom gains more than a factor of 1000 after its first tenth of a second.
+        hopeful = price < 1000 * budget.horizon
+        return after < min(price / 2, budget.horizon * (0.3 if hopeful else 0.03))

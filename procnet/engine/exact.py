@@ -1,0 +1,195 @@
+"""Exact elimination within the memory: the sum is cut into slices, and each is played in turn.
+
+The slices are the leaves of a tree of *prefixes*, which assign the first few cut variables.
+Finished slices are completed mass. An open prefix counts at a small guide's bound, so stopping
+early leaves true bounds, and the heaviest prefix goes first so that they close quickly.
+"""
+
+import math
+
+import numpy as np
+
+from procnet.arrays import Floats, Ints, starts_of
+from procnet.engine.reduced import Reduced
+from procnet.plan.buckets import eliminate
+from procnet.plan.order import order_by
+from procnet.plan.slicing import best_cut, mended, rough_memory
+from procnet.plan.tape import Tape, tape_of
+from procnet.plan.tree import Tree
+from procnet.runtime.batch import NOTHING, total
+from procnet.runtime.budget import Budget
+from procnet.runtime.finding import Estimate, Finding, bounded
+from procnet.runtime.ledger import Ledger
+from procnet.runtime.workers import TURN_SECONDS, Workers
+from procnet.tables.contraction import ROUNDING
+from procnet.tables.guide import Guide, GuidePlan
+from procnet.tables.playback import Playback
+
+Prefix = tuple[int, ...]
+
+_BOUND_ENTRIES = 1 << 10
+_NEWS_SECONDS = 0.05
+
+
+class Slicing:
+    """The plan, which is cut one variable at a time until it fits."""
+
+    def __init__(self, problem: Reduced, tree: Tree) -> None:
+        self.problem, self.whole, self.tree = problem, tree, tree
+        self.cutset: list[int] = []
+        self.tape: Tape | None = None
+
+    @property
+    def count(self) -> float:
+        """How many slices there are."""
+        bits = np.log2(self.problem.graph.cards[self.cutset]).sum()
+        return float(np.rint(2.0 ** min(bits, 500)))
+
+    @property
+    def seconds(self) -> float:
+        """The price of them all. It may rise until the tape is laid out."""
+        rough = self.tree.seconds * (3 if self.problem.downward else 1)
+        return self.count * (rough if self.tape is None else self.tape.seconds)
+
+    def advance(self, memory: float, longest: float = math.inf) -> float:
+        """Cut once, or lay out the tape if a slice fits and is short enough. Return the price."""
+        problem, tree = self.problem, self.tree
+        memory = min(memory, 1 << 34)  # Offsets within a table have 32 bits.
+        cut = best_cut(tree, problem.downward)
+        if cut is None or (
+            rough_memory(tree, problem.downward) < 2 * memory and tree.seconds < longest
+        ):
+            targets, kept = problem.targets, None
+            if problem.joint:
+                targets, kept = targets[:0], targets
+            tape = tape_of(problem.graph, tree, targets, kept)
+            if cut is None or tape.memory < max(memory, 4 * tape.slots.nbytes):
+                self.tape = tape
+                return 1e-6 * len(tape.steps)
+        self.cutset.append(cut)
+        seconds = min(self.seconds / 200, TURN_SECONDS)
+        self.tree = mended(tree.fixing(np.array([cut])), memory / 20, seconds, len(self.cutset))
+        return seconds + 1e-6 * len(tree.sizes)
+
+
+class Exact:
+    """The sum over the worlds that agree with `root`, given a finished Slicing."""
+
+    def __init__(self, slicing: Slicing, root: Prefix = ()) -> None:
+        assert slicing.tape is not None
+        self.slicing, self._tape = slicing, slicing.tape
+        self.ledger, self.error = Ledger(), 0.0
+        self.shares: Floats | None = None
+        """Of the completed mass."""
+        self.open: list[tuple[Prefix, float]] = [(root, math.inf)]
+        """A stack, with a bound on each. The slices of the top one are being played."""
+        self.played = 0
+        """How many of those slices are finished."""
+        self.slices = 0
+        self._playback: Playback | None = None
+        self._guides: dict[int, GuidePlan] = {}
+
+    @property
+    def seconds_left(self) -> float:
+        slices = sum(self._slices_below(len(prefix)) for prefix, _ in self.open) - self.played
+        return slices * self._tape.seconds
+
+    def step(self, budget: Budget) -> Finding | None:
+        news = budget.now + _NEWS_SECONDS
+        slices = self.slices
+        while self.open and not budget.stop and (self.slices == slices or budget.now < news):
+            prefix = self.open[-1][0]
+            if not self.played and self._is_worth_bounding(len(prefix)):
+                budget.charge(self._branch(self.open.pop()[0]))
+            else:
+                budget.charge(self._play(prefix, budget.workers))
+        if not self.open:
+            self._playback = None
+        return self.finding()
+
+    def finding(self) -> Finding:
+        completed, bounds = self.ledger.completed, [bound for _, bound in self.open]
+        error = self.error + (self.slices + 1) * ROUNDING * (8 + abs(max(completed, -1e300)))
+        error = error if completed > NOTHING else self.error
+        if math.inf in bounds:
+            return Finding(completed).widened(error)
+        return bounded(completed, total(bounds), error, self.shares)
+
+    def guess(self) -> Estimate:
+        """The slices so far, which is all that there is to go on without a sample."""
+        return Estimate(None, None, self.shares)
+
+    def _slices_below(self, depth: int) -> float:
+        cards = self.slicing.problem.graph.cards[self.slicing.cutset[depth:]]
+        return float(np.rint(2.0 ** min(np.log2(cards).sum(), 500)))
+
+    def _is_worth_bounding(self, depth: int) -> bool:
+        if depth == len(self.slicing.cutset):
+            return False
+        work = self._slices_below(depth + 1) * self._tape.seconds
+        return work > 0.005 and work > 20 * self._guide_plan(depth + 1).seconds
+
+    def _guide_plan(self, depth: int) -> GuidePlan:
+        if depth not in self._guides:
+            whole = self.slicing.whole
+            outline = whole.outline.fixing(np.array(self.slicing.cutset[:depth]))
+            order = order_by(whole.kept.astype(np.int64), whole.summed_at)
+            buckets = eliminate(outline, order, limit=_BOUND_ENTRIES)
+            self._guides[depth] = GuidePlan(self.slicing.problem.graph, buckets)
+        return self._guides[depth]
+
+    def _branch(self, prefix: Prefix) -> float:
+        """Replace a prefix by its children, with the heaviest on top."""
+        plan, children = self._guide_plan(len(prefix) + 1), []
+        for state in range(plan.graph.cards[self.slicing.cutset[len(prefix)]]):
+            guide = Guide(plan, self._states((*prefix, state)))
+            while not guide.done:
+                guide.advance(Workers())
+            if guide.bound > NOTHING:
+                children.append(((*prefix, state), guide.bound + guide.error))
+        self.open += sorted(children, key=lambda child: child[1])
+        return (state + 1) * (plan.seconds + 1e-4)
+
+    def _states(self, prefix: Prefix, index: int = 0) -> Ints:
+        """The prefix, and the `index`-th way to assign the rest of the cutset."""
+        cards, cutset = self.slicing.problem.graph.cards, self.slicing.cutset
+        states = np.zeros(len(cards), np.int64)
+        states[cutset[: len(prefix)]] = prefix
+        for variable in reversed(cutset[len(prefix) :]):
+            index, states[variable] = divmod(index, int(cards[variable]))
+        return states
+
+    def _play(self, prefix: Prefix, workers: Workers) -> float:
+        playback = self._playback
+        if playback is None:
+            values, states = self.slicing.problem.graph.values, self._states(prefix, self.played)
+            playback = self._playback = Playback(self._tape, values, states)
+        elif playback.done:
+            playback.rewind(self._states(prefix, self.played))
+        seconds = playback.advance(workers)
+        if playback.done:
+            self._complete(playback)
+            self.played += 1
+            if self.played == self._slices_below(len(prefix)):
+                self.open.pop()
+                self.played = 0
+        return seconds + 2e-5
+
+    def _complete(self, playback: Playback) -> None:
+        problem, (mass, error) = self.slicing.problem, playback.results[:2].tolist()
+        self.slices += 1
+        if mass == NOTHING:
+            return
+        before, self.error = self.ledger.completed, max(self.error, error)
+        self.ledger.complete(mass)
+        if not len(problem.targets):
+            return
+        shares = playback.results[2 if problem.joint else 3 :].copy()
+        if not problem.joint:
+            cut = np.isin(problem.targets, self.slicing.cutset)
+            starts = starts_of(problem.graph.cards[problem.targets])[:-1]
+            shares[starts[cut] + playback.states[problem.targets[cut]]] = 1.0
+        shares *= 2.0 ** (mass - self.ledger.completed)
+        if self.shares is not None:
+            shares += self.shares * 2.0 ** (before - self.ledger.completed)
+        self.shares = shares

@@ -1,0 +1,88 @@
+"""A problem, the method at work on it, and all that has been proved so far."""
+
+from collections.abc import Callable
+from importlib import import_module
+
+import numpy as np
+
+from procnet.engine.shares import consistent_states, restoration
+from procnet.plan.outline import flagged
+from procnet.plan.problem import Problem
+from procnet.runtime.batch import NOTHING
+from procnet.runtime.budget import Budget
+from procnet.runtime.finding import Finding, Method
+from procnet.runtime.options import Options
+
+_HOMES = {
+    "auto": "engine.auto:Auto",
+    "exact": "engine.auto:Auto",
+    "minterms": "engine.auto:Auto",
+    "classic": "engine.classic:Classic",
+    "andor": "methods.andor:AndOr",
+    "bp": "methods.bp:BeliefPropagation",
+    "forward": "methods.sampling:Forward",
+    "rejection": "methods.sampling:Rejection",
+    "weighting": "methods.sampling:Weighting",
+    "gibbs": "methods.gibbs:Gibbs",
+}
+"""A method's module is imported only if it is asked for."""
+
+
+class Inquiry:
+    def __init__(self, problem: Problem, options: Options) -> None:
+        module, _, name = _HOMES[options.method].partition(":")
+        make: Callable[[Problem, Options], Method]
+        make = getattr(import_module(f"procnet.{module}"), name)
+        self.problem, self.finding = problem, at_first_sight(problem)
+        self.method, self._name = make(problem, options), options.method
+        self.width = _width(self.finding)
+        """Of the widest interval among the shares."""
+
+    @property
+    def notes(self) -> dict[str, object]:
+        """The method's own figures and its name. For `auto`, that is the one that it last chose."""
+        notes = self.finding.notes or {}
+        return (
+            {"method": "auto"} | notes if self._name == "auto" else notes | {"method": self._name}
+        )
+
+    def step(self, budget: Budget) -> bool:
+        """Work for a while, and say whether there is news."""
+        old, new = self.finding, self.method.step(budget)
+        if new is None:
+            return False
+        met = old.meet(new)
+        met = met._replace(exact=met.exact or met.upper == NOTHING)
+        self.finding, self.width = met, _width(met)
+        tighter = met.lower > old.lower or met.upper < old.upper
+        if met.lower_shares is not None and met.upper_shares is not None:
+            tighter |= bool((met.lower_shares > old.lower_shares).any())
+            tighter |= bool((met.upper_shares < old.upper_shares).any())
+        return tighter or met.exact or met.estimate is not old.estimate
+
+
+def _width(finding: Finding) -> float:
+    if finding.lower_shares is None or finding.upper_shares is None:
+        return 0.0
+    return float((finding.upper_shares - finding.lower_shares).max())
+
+
+def at_first_sight(problem: Problem) -> Finding:
+    """The bounds that take no inference.
+
+    Z is at most the number of worlds times each table's maximum. Conditional distributions
+    together sum to 1 over their children, so they and those variables are left out of that.
+    """
+    graph = problem.graph
+    peaks = np.maximum.reduceat(graph.values, graph.table_starts[:-1])
+    with np.errstate(divide="ignore"):
+        logs = np.where(graph.in_logs, peaks / np.log(2), np.log2(np.abs(peaks)))[graph.child < 0]
+    counted = (problem.observed < 0) & ~flagged(graph.child[graph.child >= 0], len(graph.cards))
+    terms = np.concatenate([logs, np.log2(graph.cards[counted])])
+    rounding = 2.0**-46 * (np.abs(terms[np.isfinite(terms)]).sum() + graph.cards.sum())
+    finding = Finding(upper=float(terms.sum() + rounding), exact=bool(terms.sum() == NOTHING))
+    if not problem.targets:
+        return finding
+    count = problem.share_count
+    unknown = finding._replace(lower_shares=np.zeros(count), upper_shares=np.ones(count))
+    return unknown.meet(restoration(problem, consistent_states(problem)).restore(finding))

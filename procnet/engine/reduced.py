@@ -1,0 +1,70 @@
+"""A problem after simplification, as the attempts see it, and the way back to the original."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from procnet.arrays import Flags, Ints, starts_of
+from procnet.engine.shares import Restoration, restoration
+from procnet.model.factor_graph import FactorGraph
+from procnet.model.variable import Variable
+from procnet.plan.outline import Outline, flagged, outline_of
+from procnet.plan.problem import Problem
+from procnet.plan.simplify import simplify
+from procnet.runtime.finding import Finding
+
+
+class Reduced(NamedTuple):
+    """No variable is observed, and every target has several states."""
+
+    graph: FactorGraph
+    targets: Ints
+    joint: bool = False
+
+    @property
+    def downward(self) -> bool:
+        """Whether the answer takes a second pass, back down to the leaves."""
+        return len(self.targets) > 0 and not self.joint
+
+    @property
+    def kept(self) -> Flags:
+        return flagged(self.targets if self.joint else [], len(self.graph.cards))
+
+    @property
+    def outline(self) -> Outline:
+        count = len(self.graph.cards)
+        return outline_of(self.graph, flagged([], count), flagged(self.targets, count))
+
+
+class Reduction(NamedTuple):
+    original: Problem
+    problem: Reduced
+    alive: Flags
+    error: float
+    restoration: Restoration
+
+    def restore(self, finding: Finding) -> Finding:
+        """A finding on the reduced problem, as one on the original."""
+        finding = finding.widened(self.error)
+        return self.restoration.restore(finding) if self.original.targets else finding
+
+    def variables(self) -> list[Variable]:
+        """Every variable by number, hidden ones too, with the states that it has left."""
+        network, cards = self.original.network, self.problem.graph.cards
+        masks = np.split(self.alive, starts_of(network.graph.cards)[1:-1])
+        named = [
+            Variable(variable.name, np.array(variable.states, object)[alive])
+            for variable, alive in zip(network.variables, masks, strict=False)
+        ]
+        hidden = enumerate(cards[len(named) :].tolist())
+        return named + [Variable(f"hidden {number}", card) for number, card in hidden]
+
+
+def reduce(problem: Problem, keep_all: bool = False) -> Reduction | None:
+    """None if no world is left. With `keep_all`, no variable is pruned or summed out."""
+    simplified = simplify(problem.graph, problem.observed, problem.wanted | keep_all)
+    if simplified is None:
+        return None
+    graph, alive, error = simplified
+    back = restoration(problem, alive)
+    return Reduction(problem, Reduced(graph, back.free, problem.joint), alive, error, back)

@@ -1,0 +1,178 @@
+"""A run: the one mutable thing that a user holds.
+
+The engine works on a thread of its own while the caller waits, so that it can use Trio whatever
+loop the caller is in, and so that Ctrl-C arrives in the wait and never in the middle of a
+transition. It works only while someone is waiting.
+"""
+
+import threading
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import Future
+from time import perf_counter
+from typing import Generic, NamedTuple, Protocol, TypeVar, Unpack
+
+from procnet.jit import loading
+from procnet.runtime.budget import Budget, Stop
+from procnet.runtime.options import Keywords, Options
+
+_Answer = TypeVar("_Answer", covariant=True)
+
+_POLL_SECONDS = 0.02
+_GRACE_SECONDS = 0.15
+"""How long the caller waits for a step that overruns, before it takes the answer so far."""
+
+
+class Progress(NamedTuple):
+    stop: Stop | None
+    """None while the run goes on."""
+    seconds: float
+    minterms: int
+
+
+class Stopwatch:
+    """Times work that needs no Run, by the same rule: loading kernels does not count."""
+
+    __slots__ = ("_start",)
+
+    def __init__(self) -> None:
+        self._start = perf_counter() - loading.seconds
+
+    @property
+    def seconds(self) -> float:
+        return perf_counter() - loading.seconds - self._start
+
+
+class Solver(Protocol[_Answer]):
+    """A question as a state machine. `answer` may be called from another thread during a step."""
+
+    def step(self, budget: Budget) -> bool:
+        """Work for a while, and say whether the answer improved."""
+
+    def verdict(self, tol: float) -> Stop | None:
+        """Why there is no need or no way to go on, if that is so."""
+
+    def answer(self, progress: Progress) -> _Answer: ...
+
+
+class Run(Generic[_Answer]):
+    """Iterate over it for ever tighter answers, with `for` or inside Trio with `async for`."""
+
+    def __init__(self, solver: Solver[_Answer], options: Options, used: float = 0.0) -> None:
+        self.solver, self.options = solver, options
+        self._before = Progress(None, 0.0, 0)
+        self._budget = self._new_budget(used)
+        self._working: Future[None] | None = None
+        self._reported = False
+
+    @property
+    def progress(self) -> Progress:
+        budget, before = self._budget, self._before
+        stop = self.solver.verdict(self.options.tol) or budget.stop
+        return Progress(stop, before.seconds + budget.seconds, before.minterms + budget.minterms)
+
+    @property
+    def answer(self) -> _Answer:
+        """The answer so far. It is there after Ctrl-C too."""
+        return self.solver.answer(self.progress)
+
+    def backdate(self, seconds: float) -> None:
+        """Count time that went on the question before the run began, such as reading its model."""
+        self._before = self._before._replace(seconds=self._before.seconds + seconds)
+
+    def interrupt(self) -> None:
+        """Stop as soon as can be, as Ctrl-C does. Any thread may call this."""
+        self._budget.interrupted = True
+
+    def finish(self) -> _Answer:
+        """Work until the run stops."""
+        self._wait(self._start(until_news=False))
+        self._reported = True
+        return self.answer
+
+    def refine(self, **options: Unpack[Keywords]) -> _Answer:
+        """Go on from where the run stopped, with a fresh `time` or `max_minterms`, or a new `tol`."""
+        self.extend(**options)
+        return self.finish()
+
+    def extend(self, **options: Unpack[Keywords]) -> None:
+        """Give the run a fresh budget, as `refine` does, but leave the iterating to the caller."""
+        self._join()
+        fresh = "time" in options or "max_minterms" in options
+        base = self.options._replace(time=None, max_minterms=None) if fresh else self.options
+        self._before, self.options = self.progress, base.updated(options)
+        self._budget, self._reported = self._budget.renewed(self._new_budget(0.0)), False
+
+    def __iter__(self) -> Iterator[_Answer]:
+        while not self._reported:
+            self._wait(self._start(until_news=True))
+            yield self._report()
+
+    async def __aiter__(self) -> AsyncIterator[_Answer]:
+        import trio
+
+        while not self._reported:
+            try:
+                await trio.to_thread.run_sync(self._join, abandon_on_cancel=True)
+                working = self._start(until_news=True)
+                await trio.to_thread.run_sync(self._wait, working, abandon_on_cancel=True)
+            except BaseException:
+                self.interrupt()
+                raise
+            yield self._report()
+
+    def _new_budget(self, used: float) -> Budget:
+        options = self.options
+        return Budget(
+            options.seconds, options.max_minterms, options.bytes, options.thread_count, used
+        )
+
+    def _report(self) -> _Answer:
+        progress = self.progress
+        self._reported = progress.stop is not None
+        return self.solver.answer(progress)
+
+    def _join(self) -> None:
+        working, self._working = self._working, None
+        if working is not None:
+            working.result()
+
+    def _start(self, until_news: bool) -> Future[None]:
+        self._join()
+        budget, working = self._budget, Future[None]()
+        budget.interrupted = False
+
+        def work() -> None:
+            budget.resume()
+            try:
+                while not self.progress.stop and not (self.solver.step(budget) and until_news):
+                    pass
+            except BaseException as error:  # It is raised again in the caller.
+                budget.pause()
+                working.set_exception(error)
+            else:
+                budget.pause()
+                working.set_result(None)
+
+        self._working = working
+        threading.Thread(target=work, name="procnet engine", daemon=True).start()
+        return working
+
+    def _wait(self, working: Future[None]) -> None:
+        budget = self._budget
+        try:
+            while budget.repeatable or budget.overrun < _GRACE_SECONDS:
+                if _finishes(working, _POLL_SECONDS):
+                    self._join()
+                    return
+        except KeyboardInterrupt:
+            self.interrupt()
+            _finishes(working, _GRACE_SECONDS)
+            raise
+
+
+def _finishes(working: Future[None], seconds: float) -> bool:
+    try:
+        working.exception(seconds)
+    except TimeoutError:
+        return False
+    return True

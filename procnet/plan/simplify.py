@@ -1,0 +1,228 @@
+"""A smaller model with the same Z, for one set of evidence.
+
+States that no table supports are removed, until the domains are arc consistent. Then each table
+loses the axes on which it is constant, and sums out the variables that it alone holds, which may
+make it constant and so prune a barren chain. Variables keep their numbers: one that is settled or
+summed out is left with one state.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from procnet.arrays import Flags, Floats, Ints, owners, row_sums, spans, starts_of
+from procnet.jit import inner_loop, kernel
+from procnet.model.factor_graph import FactorGraph
+from procnet.plan.outline import Scopes, prune_barren
+
+_SAME = 2.0**-49
+"""Entries this close count as equal: a row that sums to 1 does so only to rounding."""
+
+
+class Simplified(NamedTuple):
+    graph: FactorGraph
+    alive: Flags
+    """For each state of each original variable, whether it is still there."""
+    error: float
+    """A bound on the relative change in any world's weight, through rounding."""
+
+
+def simplify(graph: FactorGraph, observed: Ints, wanted: Flags) -> Simplified | None:
+    """Apply the `observed` states (-1 where there is none). None if no world is left."""
+    cards = graph.cards
+    first_state = starts_of(cards)
+    state = np.arange(first_state[-1]) - np.repeat(first_state[:-1], cards)
+    alive = np.repeat(observed < 0, cards) | (np.repeat(observed, cards) == state)
+    live, barren = prune_barren(graph, wanted | (observed >= 0))
+    graph = _only(graph, np.flatnonzero(live))
+    tables_of = Scopes(
+        starts_of(np.bincount(graph.scopes, minlength=len(cards))),
+        owners(graph.scope_starts)[np.argsort(graph.scopes, kind="stable")],
+    )
+    if not _make_consistent(graph, tables_of, first_state, alive):
+        return None
+    left = np.where(barren, 1, row_sums(first_state, alive).astype(np.int64))
+    arities, sizes = np.diff(graph.scope_starts), np.diff(graph.table_starts)
+    _restrict(graph, first_state, alive, sizes)
+    changes = _shrink(graph._replace(cards=left), tables_of, wanted, arities, sizes)
+    graph = _only(graph._replace(cards=left), np.arange(len(sizes)), arities, sizes)
+    neutral = (arities == 0) & (graph.values[graph.table_starts[:-1]] == ~graph.in_logs)
+    return Simplified(_only(graph, np.flatnonzero(~neutral)), alive, 2 * _SAME * changes)
+
+
+def _only(
+    graph: FactorGraph, tables: Ints, arities: Ints | None = None, sizes: Ints | None = None
+) -> FactorGraph:
+    """A copy of some tables, or of the first `arities` variables and `sizes` entries of each."""
+    arities = np.diff(graph.scope_starts)[tables] if arities is None else arities
+    sizes = np.diff(graph.table_starts)[tables] if sizes is None else sizes
+    starts = starts_of(sizes)
+    values = np.empty(starts[-1])
+    _copy_rows(graph.values, graph.table_starts[tables], values, starts)
+    scopes = graph.scopes[spans(graph.scope_starts[tables], arities)]
+    unknown = np.full(len(tables), -1)
+    in_logs = graph.in_logs[tables]
+    return FactorGraph(graph.cards, starts_of(arities), scopes, starts, values, in_logs, unknown)
+
+
+@kernel
+def _copy_rows(source: Floats, firsts: Ints, target: Floats, starts: Ints) -> None:
+    for row in range(len(firsts)):
+        for entry in range(starts[row + 1] - starts[row]):
+            target[starts[row] + entry] = source[firsts[row] + entry]
+
+
+@kernel
+def _make_consistent(
+    graph: FactorGraph, tables_of: Scopes, first_state: Ints, alive: Flags
+) -> bool:
+    """Remove each state that is in no live, non-zero entry of some table."""
+    count = len(graph.in_logs)
+    queue, queued = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    supported, digits = np.zeros(len(alive), np.int64), np.zeros(len(graph.cards), np.int64)
+    for table in range(count):
+        queue[table], queued[table] = table, 1
+    head, tail = 0, count
+    while head < tail:
+        table = queue[head % count]
+        head += 1
+        scope = graph.scopes[graph.scope_starts[table] : graph.scope_starts[table + 1]]
+        entries = graph.values[graph.table_starts[table] : graph.table_starts[table + 1]]
+        zero = -np.inf if graph.in_logs[table] else 0.0
+        zeros = 0
+        for entry in entries:
+            zeros += entry == zero
+        if not zeros:
+            continue  # It stays marked as queued, since it can never remove a state.
+        if not _mark_support(entries, zero, scope, first_state, alive, digits, supported, head):
+            return False
+        for variable in scope:
+            for state in range(first_state[variable], first_state[variable + 1]):
+                if alive[state] and supported[state] != head:
+                    alive[state] = False
+                    for place in range(tables_of.starts[variable], tables_of.starts[variable + 1]):
+                        other = tables_of.variables[place]
+                        if not queued[other]:
+                            queue[tail % count], queued[other] = other, 1
+                            tail += 1
+        queued[table] = 0
+    return True
+
+
+@inner_loop
+def _mark_support(
+    entries: Floats,
+    zero: float,
+    scope: Ints,
+    first_state: Ints,
+    alive: Flags,
+    digits: Ints,
+    supported: Ints,
+    stamp: int,
+) -> bool:
+    found = False
+    for axis in range(len(scope)):
+        digits[axis] = first_state[scope[axis]]
+    for entry in entries:
+        live = entry != zero
+        for axis in range(len(scope) if live else 0):
+            live &= alive[digits[axis]]
+        for axis in range(len(scope) if live else 0):
+            supported[digits[axis]] = stamp
+        found |= live
+        for axis in range(len(scope) - 1, -1, -1):
+            digits[axis] += 1
+            if digits[axis] < first_state[scope[axis] + 1]:
+                break
+            digits[axis] = first_state[scope[axis]]
+    return found
+
+
+@kernel
+def _restrict(graph: FactorGraph, first_state: Ints, alive: Flags, sizes: Ints) -> None:
+    """Close up each table over its dead states, in place."""
+    for table in range(len(sizes)):
+        entries = graph.values[graph.table_starts[table] :]
+        after = sizes[table]
+        for variable in graph.scopes[graph.scope_starts[table] : graph.scope_starts[table + 1]]:
+            card = graph.cards[variable]
+            after //= card
+            end = 0
+            for row in range(sizes[table] // after):
+                if alive[first_state[variable] + row % card]:
+                    for entry in range(after if end < row * after else 0):
+                        entries[end + entry] = entries[row * after + entry]
+                    end += after
+            sizes[table] = end
+
+
+@kernel
+def _shrink(
+    graph: FactorGraph, tables_of: Scopes, wanted: Flags, arities: Ints, sizes: Ints
+) -> int:
+    """Drop and sum out axes in place. Return the number of roundings that this took."""
+    uses = np.zeros(len(graph.cards), np.int64)
+    for variable in graph.scopes:
+        uses[variable] += 1
+    stack = np.zeros(len(sizes) + len(graph.scopes), np.int64)
+    for table in range(len(sizes)):
+        stack[table] = table
+    depth, changes = len(sizes), 0
+    while depth:
+        depth -= 1
+        table = stack[depth]
+        scope = graph.scopes[graph.scope_starts[table] :]
+        axis, after = 0, sizes[table]
+        while axis < arities[table]:
+            variable, card = scope[axis], graph.cards[scope[axis]]
+            entries = graph.values[graph.table_starts[table] :][: sizes[table]]
+            after //= card
+            private = uses[variable] == 1 and not wanted[variable] and not graph.in_logs[table]
+            summed = private and _can_sum(entries)
+            if not summed and not _is_constant(entries, card, after, graph.in_logs[table]):
+                axis += 1
+                continue
+            _collapse(entries, card, after, card if summed else 1)
+            changes += card - 1
+            sizes[table] //= card
+            arities[table] -= 1
+            for later in range(axis, arities[table]):
+                scope[later] = scope[later + 1]
+            uses[variable] -= 1
+            if summed:
+                graph.cards[variable] = 1
+                axis, after = 0, sizes[table]
+            elif uses[variable] == 1 and card > 1:
+                for place in range(tables_of.starts[variable], tables_of.starts[variable + 1]):
+                    stack[depth] = tables_of.variables[place]
+                    depth += 1
+    return changes
+
+
+@inner_loop
+def _can_sum(entries: Floats) -> bool:
+    huge = 0
+    for entry in entries:
+        huge += entry > 1e290
+    return huge == 0
+
+
+@inner_loop
+def _is_constant(entries: Floats, card: int, after: int, in_logs: bool) -> bool:
+    for start in range(0, len(entries), card * after):
+        for place in range(after, card * after):
+            first, entry = entries[start + place % after], entries[start + place]
+            if entry != first and (in_logs or abs(entry - first) / _SAME > first):
+                return False
+    return True
+
+
+@inner_loop
+def _collapse(entries: Floats, card: int, after: int, terms: int) -> None:
+    """Replace an axis by the sum of its first `terms` slices."""
+    for before in range(len(entries) // (card * after)):
+        for entry in range(after):
+            total = 0.0
+            for state in range(terms):
+                total += entries[(before * card + state) * after + entry]
+            entries[before * after + entry] = total

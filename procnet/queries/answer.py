@@ -1,0 +1,91 @@
+"""What every answer has: numbers with guaranteed bounds, and an account of the run."""
+
+import math
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from procnet.engine.run import Progress
+from procnet.runtime.finding import Finding
+
+LOG10_OF_2 = math.log10(2)
+
+
+class Bound(NamedTuple):
+    """The true value is between `lower` and `upper`. The `estimate` is a guess, if there is one."""
+
+    lower: float
+    estimate: float | None
+    upper: float
+    stderr: float | None = None
+
+    def to_dict(self) -> dict[str, float | None]:
+        """For JSON, where null is minus infinity and what does not exist is left out."""
+        pairs = zip(self._fields, self, strict=True)
+        return {key: None if x == -math.inf else float(x) for key, x in pairs if x is not None}
+
+
+def log10_bound(finding: Finding) -> Bound:
+    """The finding's Z. Its allowance for rounding covers the change of base."""
+    lower, upper, guess = finding.lower * LOG10_OF_2, finding.upper * LOG10_OF_2, finding.estimate
+    if guess is None or guess.log2 is None:
+        return Bound(lower, upper if upper == -math.inf else None, upper)
+    stderr = None if guess.stderr is None or finding.exact else guess.stderr * LOG10_OF_2
+    return Bound(lower, min(max(guess.log2 * LOG10_OF_2, lower), upper), upper, stderr)
+
+
+class Answer:
+    __slots__ = ("_notes", "_progress")
+
+    def __init__(self, progress: Progress, notes: Mapping[str, object]) -> None:
+        """`notes` has the method's name, and any figures of its own."""
+        self._progress, self._notes = progress, notes
+
+    @property
+    def exact(self) -> bool:
+        """Whether nothing is left to do. The bounds may still differ by rounding."""
+        return self._progress.stop == "exact"
+
+    @property
+    def stop(self) -> str:
+        """Why the run stopped: exact, tolerance, time, work, memory or interrupted; or running."""
+        return self._progress.stop or "running"
+
+    @property
+    def method(self) -> str:
+        return str(self._notes["method"])
+
+    @property
+    def seconds(self) -> float:
+        return self._progress.seconds
+
+    @property
+    def minterms(self) -> int:
+        """How many were sent from one node to another."""
+        return self._progress.minterms
+
+    @property
+    def notes(self) -> dict[str, object]:
+        """Figures particular to the method."""
+        return {key: value for key, value in self._notes.items() if key != "method"}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The answer as `--json` prints it."""
+        account = {
+            "exact": self.exact,
+            "stop": self.stop,
+            "method": self.method,
+            "seconds": self.seconds,
+            "minterms": self.minterms,
+        }
+        return account | self.notes
+
+    def __repr__(self) -> str:
+        return str(import_module("procnet.views.terminal").as_text(self))
+
+
+def import_pandas() -> Any:
+    try:
+        return import_module("pandas")
+    except ImportError as error:
+        raise ImportError("this needs pandas: pip install 'procnet[pandas]'") from error

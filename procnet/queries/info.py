@@ -1,0 +1,96 @@
+"""A model's size and structure, and the price of an exact answer."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+
+from procnet.engine.exact import Slicing
+from procnet.engine.reduced import reduce
+from procnet.engine.run import Stopwatch
+from procnet.model.bayesian import DirectedNetwork
+from procnet.model.network import Network
+from procnet.plan.search import OrderSearch
+from procnet.plan.slicing import rough_memory
+from procnet.queries.posing import (
+    DEFAULTS,
+    Conditions,
+    Findings,
+    Likelihoods,
+    impossible,
+    pose,
+    targets_of,
+)
+from procnet.runtime.options import Keywords
+from procnet.runtime.workers import Workers
+
+_SEARCH_SECONDS = 1.0
+
+
+class Info(NamedTuple):
+    name: str
+    kind: str
+    variables: int
+    most_states: int
+    arcs: int | None
+    tables: int
+    entries: int
+    zeros: int
+    constraints: int
+    width: int
+    """The most variables in a table that exact elimination makes, by the best order found."""
+    largest_table: float
+    multiplications: float
+    seconds: float
+    """For the exact posterior of the targets, on one core, roughly."""
+    bytes: float
+    """For the same, unless it is cut into slices."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: value for key, value in self._asdict().items() if value is not None}
+
+    def __repr__(self) -> str:
+        return str(import_module("procnet.views.terminal").as_text(self))
+
+
+def info(
+    network: Network,
+    targets: str | Iterable[str] | None = None,
+    evidence: Findings = None,
+    *,
+    likelihood: Likelihoods = None,
+    given: Conditions = None,
+    constraints: Conditions = None,
+    **options: Unpack[Keywords],
+) -> Info:
+    """Describe a model, and price `query` with the same arguments after a second of search."""
+    watch, chosen = Stopwatch(), DEFAULTS.updated(options)
+    problem = pose(network, evidence, likelihood, given, constraints)
+    problem = problem._replace(targets=targets_of(problem, targets))
+    reduction = reduce(problem)
+    if reduction is None:
+        raise impossible(problem)
+    reduced, workers = reduction.problem, Workers(chosen.thread_count)
+    search = OrderSearch(reduced.outline, reduced.kept, chosen.seed)
+    limit = _SEARCH_SECONDS if chosen.time is None else chosen.time
+    while search.spent < search.tree.seconds + 0.005 and watch.seconds < limit:
+        search.advance(workers.map, workers.count)
+    tree, graph = search.tree, network.unconstrained_graph
+    zero = np.repeat(np.where(graph.in_logs, -np.inf, 0.0), np.diff(graph.table_starts))
+    return Info(
+        network.name,
+        type(network).__name__,
+        len(network.variables),
+        max((len(variable.states) for variable in network.variables), default=0),
+        sum(map(len, network.parents)) if isinstance(network, DirectedNetwork) else None,
+        graph.table_count,
+        len(graph.values),
+        int((graph.values == zero).sum()),
+        len(problem.network.constraints),
+        int(np.diff(tree.scopes.starts).max()),
+        float(tree.sizes.max()),
+        float(tree.products.sum()) * (3 if reduced.downward else 1),
+        Slicing(reduced, tree).seconds,
+        rough_memory(tree, reduced.downward),
+    )

@@ -1,0 +1,210 @@
+"""The probability of the evidence, or of a formula given the evidence."""
+
+import math
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Unpack
+
+from procnet.engine.cache import cached
+from procnet.engine.direct import solve_directly
+from procnet.engine.inquiry import Inquiry
+from procnet.engine.run import Progress, Run, Stopwatch
+from procnet.errors import InputError
+from procnet.model.bayesian import BayesianNetwork
+from procnet.model.formula import Formula
+from procnet.model.network import Network
+from procnet.plan.problem import Problem
+from procnet.queries.answer import Answer, Bound, import_pandas, log10_bound
+from procnet.queries.posing import (
+    DEFAULTS,
+    Conditions,
+    Findings,
+    Likelihoods,
+    conditioned,
+    impossible,
+    pose,
+)
+from procnet.runtime.batch import NOTHING, total
+from procnet.runtime.budget import Budget, Stop
+from procnet.runtime.finding import Estimate, Finding
+from procnet.runtime.options import Keywords, Options
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Probability(Answer):
+    """`log10` is the answer. The plain numbers are rounded outward where a float cannot hold them."""
+
+    __slots__ = ("log10", "subject")
+
+    def __init__(
+        self, subject: str, finding: Finding, progress: Progress, notes: Mapping[str, object]
+    ) -> None:
+        super().__init__(progress, notes)
+        self.subject = subject
+        """What this is the probability of, in words."""
+        self.log10: Bound = log10_bound(finding)
+
+    @property
+    def lower(self) -> float:
+        value = min(_power(self.log10.lower), sys.float_info.max)
+        return value if value > sys.float_info.min else 0.0
+
+    @property
+    def estimate(self) -> float | None:
+        return None if self.log10.estimate is None else _power(self.log10.estimate)
+
+    @property
+    def upper(self) -> float:
+        possible = self.log10.upper > NOTHING
+        return max(_power(self.log10.upper), sys.float_info.min) if possible else 0.0
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"log10": self.log10.to_dict()}
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        frame: pandas.DataFrame = import_pandas().DataFrame([self.log10], index=["log10"])
+        return frame.dropna(axis="columns")
+
+
+def _power(log10: float) -> float:
+    return math.inf if log10 > 308.25 else float(10.0**log10)
+
+
+def probability(
+    network: Network,
+    formula: str | Formula | None = None,
+    evidence: Findings = None,
+    *,
+    likelihood: Likelihoods = None,
+    given: Conditions = None,
+    constraints: Conditions = None,
+    **options: Unpack[Keywords],
+) -> Probability:
+    """P(formula | evidence). With no formula: P(evidence and constraints), or a Markov network's Z.
+
+    >>> import procnet
+    >>> net = procnet.load("models/asia.bif")
+    >>> round(procnet.probability(net, "lung=yes | tub=yes", {"smoke": "yes"}).estimate, 5)
+    0.10936
+    """
+    watch, chosen = Stopwatch(), DEFAULTS.updated(options)
+    problem = pose(network, evidence, likelihood, given, constraints)
+    sides = _sides(problem, formula)
+    findings = [solve_directly(side, chosen) for side in sides]
+    solved = [finding for finding in findings if finding is not None]
+    if len(solved) < len(sides):
+        return Run(Weighing(problem, formula, chosen), chosen, watch.seconds).finish()
+    progress = Progress("exact", watch.seconds, 0)
+    return _answer(problem, formula, solved, progress, {"method": "exact"})
+
+
+def start_probability(
+    network: Network,
+    formula: str | Formula | None = None,
+    evidence: Findings = None,
+    *,
+    likelihood: Likelihoods = None,
+    given: Conditions = None,
+    constraints: Conditions = None,
+    **options: Unpack[Keywords],
+) -> Run[Probability]:
+    """The same question as `probability`, as a run to iterate over and to refine."""
+    chosen = DEFAULTS.updated(options)
+    problem = pose(network, evidence, likelihood, given, constraints)
+    return Run(Weighing(problem, formula, chosen), chosen)
+
+
+class Weighing:
+    """The Solver of a probability. A formula takes two sums, which share the time."""
+
+    def __init__(self, problem: Problem, formula: str | Formula | None, options: Options) -> None:
+        self.problem, self.formula = problem, formula
+        self.inquiries = [Inquiry(side, options) for side in _sides(problem, formula)]
+        self._spent = [0.0] * len(self.inquiries)
+
+    def step(self, budget: Budget) -> bool:
+        """Work on the side that has had less time, of those that matter to the ratio."""
+        findings = [inquiry.finding for inquiry in self.inquiries]
+        sides = [at for at, finding in enumerate(findings) if not (finding.exact or finding.stop)]
+        gaps = [findings[at].upper - findings[at].lower for at in sides]
+        sides = [at for at, gap in zip(sides, gaps, strict=True) if not gap < max(gaps) / 100]
+        side = min(sides, key=self._spent.__getitem__)
+        # Each side plans on a clock of its own, which has its fair part of the time that is left.
+        fair = (budget.left + sum(self._spent[at] for at in sides)) / len(sides)
+        with budget.part(self._spent[side], fair, len(self.inquiries)):
+            news = self.inquiries[side].step(budget)
+            self._spent[side] = budget.now
+        return news
+
+    def verdict(self, tol: float) -> Stop | None:
+        findings = [inquiry.finding for inquiry in self.inquiries]
+        finding = findings[0] if self.formula is None else _ratio(*findings)
+        if finding.exact:
+            return "exact"
+        if finding.upper - finding.lower <= math.log2(1 + tol):
+            return "tolerance"
+        stops = [finding.stop for finding in findings if not finding.exact]
+        return stops[0] if all(stops) else None
+
+    def answer(self, progress: Progress) -> Probability:
+        findings = [inquiry.finding for inquiry in self.inquiries]
+        return _answer(self.problem, self.formula, findings, progress, self.inquiries[0].notes)
+
+
+def _sides(problem: Problem, formula: str | Formula | None) -> list[Problem]:
+    """The worlds where the formula holds, and those where it does not."""
+    if formula is None:
+        return [problem]
+    if not isinstance(formula, str | Formula):
+        raise InputError(f"expected a formula, but got {formula!r}; pass findings as evidence=")
+    holds = conditioned(problem.network, formula)
+    rule = holds.constraints[-1]
+    assert isinstance(rule, Formula)
+    fails = cached(holds, "negated", lambda: problem.network.constrained(rule.negated()))
+    return [problem._replace(network=holds), problem._replace(network=fails)]
+
+
+def _answer(
+    problem: Problem,
+    formula: str | Formula | None,
+    findings: list[Finding],
+    progress: Progress,
+    notes: Mapping[str, object],
+) -> Probability:
+    conditional = bool(problem.evidence.states or problem.evidence.likelihoods)
+    if formula is None:
+        parts = ["evidence"] * conditional + ["constraints"] * bool(problem.network.constraints)
+        directed = isinstance(problem.network, BayesianNetwork) and parts
+        return Probability(
+            f"P({', '.join(parts)})" if directed else "Z", findings[0], progress, notes
+        )
+    if all(finding.upper == NOTHING for finding in findings):
+        raise impossible(problem)
+    subject = f"P({formula}{' | evidence' * conditional})"
+    return Probability(subject, _ratio(*findings), progress, notes)
+
+
+def _ratio(holds: Finding, fails: Finding) -> Finding:
+    """holds / (holds + fails), which has relative accuracy however rare either side is."""
+
+    def share(own: float, other: float) -> float:
+        return NOTHING if own == NOTHING else -total([0.0, other - own])
+
+    lower, upper = share(holds.lower, fails.upper), share(holds.upper, fails.lower)
+    certain = [
+        one.upper == NOTHING < other.lower for one, other in ((holds, fails), (fails, holds))
+    ]
+    exact = (holds.exact and fails.exact) or any(certain)
+    ratio = Finding(lower, upper, exact=exact).widened(0.0)
+    ratio = ratio._replace(upper=min(ratio.upper, 0.0))
+    if exact and any(certain):
+        return ratio._replace(estimate=Estimate(upper))
+    own, other = holds.estimate, fails.estimate
+    if own is None or other is None or own.log2 is None or other.log2 is None:
+        return ratio
+    errors = [0.0 if side.exact else guess.stderr for side, guess in ((holds, own), (fails, other))]
+    known = [error for error in errors if error is not None]
+    stderr = math.hypot(*known) * 2 ** share(other.log2, own.log2) if len(known) == 2 else None
+    return ratio._replace(estimate=Estimate(share(own.log2, other.log2), stderr))

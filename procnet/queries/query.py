@@ -1,0 +1,103 @@
+"""The posterior of some variables, given evidence."""
+
+from collections.abc import Iterable
+from typing import Unpack
+
+from procnet.engine.direct import solve_directly
+from procnet.engine.inquiry import Inquiry
+from procnet.engine.run import Progress, Run, Stopwatch
+from procnet.model.network import Network
+from procnet.plan.problem import Problem
+from procnet.queries.posing import (
+    DEFAULTS,
+    Conditions,
+    Findings,
+    Likelihoods,
+    impossible,
+    pose,
+    targets_of,
+)
+from procnet.queries.posterior import Posterior
+from procnet.runtime.batch import NOTHING
+from procnet.runtime.budget import Budget, Stop
+from procnet.runtime.options import Keywords, Options
+
+_EXACT = {"method": "exact"}
+
+
+def query(
+    network: Network,
+    targets: str | Iterable[str] | None = None,
+    evidence: Findings = None,
+    *,
+    likelihood: Likelihoods = None,
+    given: Conditions = None,
+    constraints: Conditions = None,
+    joint: bool = False,
+    **options: Unpack[Keywords],
+) -> Posterior:
+    """The posterior of each target, or of all unobserved variables, with guaranteed bounds.
+
+    >>> import procnet
+    >>> net = procnet.load("models/asia.bif")
+    >>> answer = procnet.query(net, ["lung"], evidence={"xray": "yes"})
+    >>> answer.exact, round(answer["lung"]["yes"].estimate, 4)
+    (True, 0.4887)
+    """
+    watch, chosen = Stopwatch(), DEFAULTS.updated(options)
+    problem = _aimed(pose(network, evidence, likelihood, given, constraints), targets, joint)
+    finding = solve_directly(problem, chosen)
+    if finding is None:
+        return Run(Marginals(problem, chosen), chosen, watch.seconds).finish()
+    if finding.upper == NOTHING:
+        raise impossible(problem)
+    return Posterior(problem, finding, Progress("exact", watch.seconds, 0), _EXACT)
+
+
+def start(
+    network: Network,
+    targets: str | Iterable[str] | None = None,
+    evidence: Findings = None,
+    *,
+    likelihood: Likelihoods = None,
+    given: Conditions = None,
+    constraints: Conditions = None,
+    joint: bool = False,
+    **options: Unpack[Keywords],
+) -> Run[Posterior]:
+    """The same question as `query`, as a run to iterate over and to refine."""
+    chosen = DEFAULTS.updated(options)
+    problem = _aimed(pose(network, evidence, likelihood, given, constraints), targets, joint)
+    return Run(Marginals(problem, chosen), chosen)
+
+
+def _aimed(problem: Problem, targets: str | Iterable[str] | None, joint: bool) -> Problem:
+    problem = Problem(problem.network, problem.evidence, targets_of(problem, targets), joint)
+    if joint:
+        _ = problem.share_count  # It refuses a joint table that is too large.
+    return problem
+
+
+class Marginals:
+    """The Solver of a query."""
+
+    def __init__(self, problem: Problem, options: Options) -> None:
+        self.inquiry = Inquiry(problem, options)
+
+    def step(self, budget: Budget) -> bool:
+        return self.inquiry.step(budget)
+
+    def verdict(self, tol: float) -> Stop | None:
+        finding = self.inquiry.finding
+        if finding.exact:
+            return "exact"
+        # Narrow shares are not enough while the evidence could still turn out impossible.
+        return (
+            "tolerance" if self.inquiry.width <= tol and finding.lower > NOTHING else finding.stop
+        )
+
+    def answer(self, progress: Progress) -> Posterior:
+        problem, finding = self.inquiry.problem, self.inquiry.finding
+        if finding.upper == NOTHING:
+            raise impossible(problem)
+        return Posterior(problem, finding, progress, self.inquiry.notes)

@@ -1,0 +1,135 @@
+"""The options that every question takes, as the user gives them."""
+
+import math
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, NamedTuple, TypedDict
+
+from procnet.errors import InputError
+from procnet.model.names import find
+
+METHODS = (
+    *("auto", "exact", "minterms", "classic", "andor", "bp"),
+    *("forward", "rejection", "weighting", "gibbs"),
+)
+PRIORITIES = ("scheduler", "tasks")
+PROPAGATIONS = ("check", "forward", "relational", "arc")
+DEFAULT_SECONDS = 10.0
+MOST_THREADS = 1024
+
+_SIZE = re.compile(r"\s*(\d+\.?\d*(?:e\d+)?|\.\d+)\s*(?:([kmgt])i?)?b?\s*", re.IGNORECASE)
+
+
+class Message(NamedTuple):
+    """A minterm on its way from one node to another."""
+
+    source: str
+    target: str
+    key: dict[str, str]
+    log10_mass: float
+
+
+class Keywords(TypedDict, total=False):
+    """The keyword arguments that become Options."""
+
+    time: float | None
+    tol: float
+    memory: int | str | None
+    max_minterms: int | None
+    threads: int | None
+    method: str
+    guide: int | None
+    seed: int
+    trace: Callable[[Message], object] | None
+    priority: str
+    propagation: str
+    caching: bool
+
+
+class Options(NamedTuple):
+    time: float | None = None
+    tol: float = 1e-6
+    memory: int | None = None
+    max_minterms: int | None = None
+    threads: int | None = None
+    method: str = "auto"
+    guide: int | None = None
+    seed: int = 0
+    trace: Callable[[Message], object] | None = None
+    priority: str = "scheduler"
+    """How the classic wiring finds the heaviest message."""
+    propagation: str = "forward"
+    caching: bool = True
+    """How AND/OR search prunes, and whether it remembers the contexts that it has solved."""
+
+    def updated(self, keywords: Keywords) -> "Options":
+        """These options with some changed. Raises InputError for a wrong name or value."""
+        if not keywords:
+            return self
+        changes: dict[str, Any] = {}
+        for name, value in keywords.items():
+            name = self._fields[find(name, self._fields, "option", "procnet")]
+            changes[name] = self._field_defaults[name] if value is None else _checked(name, value)
+        return self._replace(**changes)
+
+    @property
+    def seconds(self) -> float | None:
+        """The time limit. Only a budget of work lifts the default one."""
+        return DEFAULT_SECONDS if self.time is None and self.max_minterms is None else self.time
+
+    @property
+    def thread_count(self) -> int:
+        if self.threads is not None:
+            return self.threads
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return cores or 1
+
+    @property
+    def bytes(self) -> int:
+        return available_memory() // 2 if self.memory is None else self.memory
+
+
+def size_in_bytes(size: object) -> int:
+    """A number of bytes, or text such as "2GB". Units are powers of 1024."""
+    if isinstance(size, str) and (match := _SIZE.fullmatch(size)):
+        size = float(match[1]) * 1024.0 ** " kmgt".index((match[2] or " ").lower())
+    if not isinstance(size, Real) or not 1 <= float(size) < 2.0**62:
+        raise InputError(f"memory must be a size such as 500MB or 2GB, not {size!r}")
+    return int(float(size))
+
+
+def available_memory() -> int:
+    """What the machine has free, or the room left in this container if that is less."""
+    import psutil
+
+    rooms = [psutil.virtual_memory().available]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # No such file, or "max".
+            limit = int(Path("/sys/fs/cgroup", name).read_text())
+            rooms.append(max(limit - psutil.Process().memory_info().rss, limit // 8))
+    return int(min(rooms))
+
+
+def _checked(name: str, value: object) -> object:
+    choices = {"method": METHODS, "priority": PRIORITIES, "propagation": PROPAGATIONS}
+    if name in choices:
+        return choices[name][find(value, choices[name], name, "procnet")]
+    if name == "memory":
+        return size_in_bytes(value)
+    if name in ("time", "tol"):
+        if not isinstance(value, Real) or not float(value) >= 0:
+            raise InputError(f"{name} must be a number that is not negative, not {value!r}")
+        return min(float(value), 1e9)
+    if name in ("max_minterms", "threads", "guide", "seed"):
+        least = 0 if name in ("seed", "max_minterms") else 1
+        most = MOST_THREADS if name == "threads" else math.inf
+        whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+        if not (whole and isinstance(value, Real) and least <= float(value) <= most):
+            span = f"at least {least}" if most == math.inf else f"{least} to {most}"
+            raise InputError(f"{name} must be a whole number, {span}, not {value!r}")
+        return math.floor(value)
+    return value

@@ -1,0 +1,189 @@
+"""The guide: an upper bound on all that follows each variable, by weighted mini-buckets.
+
+The solved subtrees are played as a tape, like any exact answer. What they hand to the unsolved
+buckets goes into one store of logarithms, beside the messages that those buckets make. After each
+*pass* the messages agree with the shifts and weights, and so are a true bound.
+"""
+
+import math
+
+import numpy as np
+
+from procnet.arrays import Floats, Ints, Records, starts_of
+from procnet.model.factor_graph import FactorGraph
+from procnet.plan.buckets import Buckets
+from procnet.plan.tape import export_tape
+from procnet.plan.tree import tree_of
+from procnet.runtime.workers import SHARE_SECONDS, TURN_SECONDS, Workers
+from procnet.tables import powersum
+from procnet.tables.contraction import ROUNDING
+from procnet.tables.playback import Playback
+from procnet.tables.powersum import BELIEVE, MATCH, PART, SEND, SURVEY, TASK, WEIGH, Fit, Store
+
+_TERM_SECONDS = 0.2e-9
+_VISIT_SECONDS = 0.5e-6
+
+
+def rough_price(buckets: Buckets) -> tuple[float, float]:
+    """The seconds that a guide's first pass takes, and the bytes that later passes need."""
+    solved, sizes = buckets.solved, buckets.sizes[buckets.leaves :]
+    terms = buckets.products * np.where(solved, 2, 2 * (np.diff(buckets.input_starts) + 3))
+    frontier = solved & ~np.append(solved, False)[buckets.consumer[buckets.leaves :]]
+    passing = 3 * buckets.products[solved].max(initial=0)
+    entries = sizes[frontier].sum() + sizes[~solved].sum() + max(sizes[~solved].sum(), passing)
+    return float(_TERM_SECONDS * terms.sum() + _VISIT_SECONDS * len(sizes)), float(8 * entries + 8)
+
+
+class GuidePlan:
+    """The shape and price of a guide. `heat` is 1 for a variable to sum, and 0 to maximise."""
+
+    def __init__(self, graph: FactorGraph, buckets: Buckets, heat: Floats | None = None) -> None:
+        self.graph, self.buckets = graph, buckets
+        tree, self.frontier = tree_of(buckets)
+        self.messages = messages = np.flatnonzero(~buckets.solved)
+        stored = np.concatenate([buckets.leaves + messages, self.frontier])
+        starts = starts_of(buckets.sizes[stored])
+        self.offsets = np.full(len(buckets.sizes), -1)
+        self.offsets[stored] = starts[:-1]
+        self.message_entries, self.entries = int(starts[len(messages)]), int(starts[-1]) + 1
+        self.roots = tree.roots
+        exports = np.append(starts[-1], self.offsets[self.frontier])
+        self.tape = export_tape(graph, tree, buckets.order, exports)
+        variables = buckets.variable[messages]
+        self.bucket_starts = np.append(
+            np.flatnonzero(np.diff(variables, prepend=-1)), len(messages)
+        )
+        """Ragged: the mini-buckets of each unsolved bucket."""
+        counts = np.diff(self.bucket_starts)
+        parts = self.parts = np.zeros(len(messages), PART)
+        parts["table"], parts["card"] = buckets.leaves + messages, graph.cards[variables]
+        parts["first_input"] = buckets.input_starts[messages]
+        parts["last_input"] = buckets.input_starts[messages + 1]
+        parts["row"] = starts_of(parts["card"] + 1)[:-1]
+        parts["root"] = buckets.consumer[parts["table"]] < 0
+        parts["share"] = np.repeat(1 / counts, counts)
+        parts["heat"] = 1.0 if heat is None else heat[variables]
+        terms = buckets.products[messages] * (parts["last_input"] - parts["first_input"] + 3)
+        self._visit_seconds = _VISIT_SECONDS + _TERM_SECONDS * terms
+        self.first_pass = self._upward(SURVEY)
+
+    @property
+    def is_split(self) -> bool:
+        return len(self.parts) > len(self.bucket_starts) - 1
+
+    @property
+    def seconds(self) -> float:
+        """The price of the first pass."""
+        return self.tape.seconds + float(self.first_pass["seconds"].sum())
+
+    @property
+    def memory(self) -> int:
+        """Bytes at the peak of the first pass. Later ones add `8 * message_entries`."""
+        return 8 * (self.entries + self.tape.arena) + self.tape.slots.nbytes
+
+    def later_pass(self) -> Records:
+        """Beliefs go down, and then the messages are made again in their light."""
+        downward = self._tasks(BELIEVE, np.flatnonzero(self.parts["heat"])[::-1])
+        return np.concatenate([downward, self._upward(WEIGH)])
+
+    def _upward(self, look: int) -> Records:
+        counts = np.diff(self.bucket_starts)
+        heated = self.parts["heat"][self.bucket_starts[:-1]] > 0
+        split = (counts > 1) & (heated | (look == SURVEY))
+        looks = self._tasks(look, np.flatnonzero(np.repeat(split, counts)))
+        matches = self._tasks(MATCH, self.bucket_starts[:-1][split])
+        matches["end"], matches["seconds"] = self.bucket_starts[1:][split], _VISIT_SECONDS
+        tasks = np.concatenate([looks, matches, self._tasks(SEND, np.arange(len(self.parts)))])
+        bucket = np.repeat(np.arange(len(counts)), counts)[tasks["part"]]
+        return tasks[np.argsort(bucket, kind="stable")]
+
+    def _tasks(self, action: int, parts: Ints) -> Records:
+        tasks = np.zeros(len(parts), TASK)
+        tasks["action"], tasks["part"] = action, parts
+        tasks["seconds"] = self._visit_seconds[parts] * (2 if action in (WEIGH, BELIEVE) else 1)
+        return tasks
+
+
+class Guide:
+    """A guide, finished or in the making, for the plan's fixed variables in given `states`."""
+
+    def __init__(self, plan: GuidePlan, states: Ints, threads: int = 1) -> None:
+        self.plan, buckets = plan, plan.buckets
+        logs = np.empty(plan.entries)
+        self.store = Store(plan.graph.cards, *buckets.scopes, plan.offsets, buckets.inputs, logs)
+        rows = int((plan.parts["card"] + 1).sum())
+        self.fit = Fit(
+            plan.parts.copy(), np.zeros(rows), np.full((threads, rows), -np.inf), np.zeros(0)
+        )
+        self._subtrees: Playback | None = Playback(plan.tape, plan.graph.values, states, logs)
+        self._tasks, self._next, self._fraction, self._pace = plan.first_pass, 0, 0.0, 1.0
+        self._scale = self._error = self._magnitude = 0.0
+
+    @property
+    def done(self) -> bool:
+        return self._subtrees is None and self._next == len(self._tasks)
+
+    @property
+    def bound(self) -> float:
+        """The log2 of the bound on Z, before the allowance for rounding."""
+        parts, logs = self.fit.parts, self.store.logs
+        roots = logs[self.plan.offsets[parts["table"][parts["root"] > 0]]]
+        return float(self._scale + logs[-1] + roots.sum())
+
+    @property
+    def error(self) -> float:
+        """How far rounding can move the bound, or any world's weight as a wave computes it.
+
+        No logarithm that is ever added up exceeds the sum of the largest ones of each table.
+        """
+        shifts = self.fit.shifts
+        magnitude = self._magnitude + np.abs(shifts[np.isfinite(shifts)]).sum()
+        additions = len(self.plan.frontier) + 4 * len(self.fit.parts) + 2
+        return float(self._error + 4 * ROUNDING * (additions * magnitude + abs(self._scale)))
+
+    def tighten(self, pace: float) -> None:
+        """Begin another pass, which moves the shifts and weights by a `pace` of up to 1."""
+        self.fit.views[:] = 0.0
+        self.settle()
+        self.fit = self.fit._replace(beliefs=np.zeros(self.plan.message_entries))
+        self._tasks, self._next, self._pace = self.plan.later_pass(), 0, pace
+
+    def settle(self) -> None:
+        """Give back the memory that only tightening needs."""
+        self.fit = self.fit._replace(beliefs=np.zeros(0))
+
+    def advance(self, workers: Workers) -> float:
+        """Work for one short turn, and return its price."""
+        if self._subtrees is not None:
+            return self._solve_subtrees(self._subtrees, workers)
+        first, workers = self._next, Workers(min(workers.count, len(self.fit.views)))
+        if not self._fraction:
+            longest = SHARE_SECONDS if workers.count > 1 else TURN_SECONDS
+            self._next = powersum.play(
+                self.store, self.fit, self._tasks, first, longest, self._pace
+            )
+            if self._next > first:
+                return float(self._tasks["seconds"][first : self._next].sum())
+        action, part, _, seconds = self._tasks[first].item()
+        threads = (
+            1 if action == BELIEVE else workers.count
+        )  # Its pieces would write the same cells.
+        stop = min(self._fraction + threads * TURN_SECONDS / seconds, 1.0)
+        cuts = [self._fraction + (stop - self._fraction) * at / threads for at in range(threads)]
+        cuts.append(stop)
+        workers.map(
+            lambda at: powersum.visit(self.store, self.fit, action, part, *cuts[at : at + 2], at),
+            range(threads),
+        )
+        self._next, self._fraction = (first + 1, 0.0) if stop == 1.0 else (first, stop)
+        return float(seconds * (stop - cuts[0]) / threads)
+
+    def _solve_subtrees(self, playback: Playback, workers: Workers) -> float:
+        seconds = playback.advance(workers)
+        if playback.done:
+            roots = playback.slots[self.plan.roots]
+            self._scale, self._error = math.fsum(roots["scale"]), float(roots["error"].sum())
+            spreads = (roots["high"] - roots["low"]).sum(dtype=np.float64)
+            self._magnitude = float(spreads + np.log2(self.fit.parts["card"]).sum())
+            self._subtrees = None
+        return seconds
