@@ -50,6 +50,13 @@ if TYPE_CHECKING:
     from procnet.queries.query import start as start
 
 _HOMES = {
+    "explain": "queries.explain",
+    "decide": "queries.decide",
+    "solve": "queries.solve",
+    "predict": "queries.predict",
+    "sample": "queries.sample",
+    "advise": "queries.advise",
+    "resume": "queries.resume",
     "AllDifferent": "model.constraints",
     "Allowed": "model.constraints",
     "Answer": "queries.answer",

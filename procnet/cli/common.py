@@ -19,7 +19,7 @@ _KERNEL_BYTES = 90 << 20
 """What loading the kernels adds to the process."""
 
 
-def _all(*decorators: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+def all_of(*decorators: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
     def decorate(command: _Command) -> _Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -30,7 +30,7 @@ def _all(*decorators: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
 
 model_argument = click.argument("model", type=_FILE)
 
-evidence_options = _all(
+evidence_options = all_of(
     click.option("-e", "observations", metavar="VAR=STATE", multiple=True, help="An observation."),
     click.option("--evidence", type=_FILE, metavar="FILE", help="Findings, as JSON or UAI .evid."),
     click.option("--likelihood", metavar="VAR=0.9,0.3", multiple=True, help="Soft evidence."),
@@ -38,7 +38,7 @@ evidence_options = _all(
     click.option("--constraints", type=_FILE, metavar="FILE", help="Formulas, or DIMACS."),
 )
 
-budget_options = _all(
+budget_options = all_of(
     click.option("--time", type=float, metavar="SECONDS", help="The time limit.  [default: 10]"),
     click.option("--tol", type=float, help="Stop at this width.  [default: 1e-6]"),
     click.option(
@@ -49,7 +49,7 @@ budget_options = _all(
     click.option("--seed", type=int, metavar="N", help="For all that is random.  [default: 0]"),
 )
 
-method_options = _all(
+method_options = all_of(
     click.option(
         "--method",
         metavar="M",
@@ -61,14 +61,6 @@ method_options = _all(
         "--propagation", metavar="HOW", help="For andor: check, forward, relational, arc."
     ),
     click.option("--caching/--no-caching", default=None, help="For andor: remember contexts."),
-)
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the answer as JSON.")
-
-output_options = _all(
-    json_option,
-    click.option("--stream", is_flag=True, help="Print every improvement."),
-    click.option("--trace", is_flag=True, help="Show each message as it is sent."),
 )
 
 

@@ -13,10 +13,11 @@ from procnet.cli import common, output
 @click.argument("targets", metavar="[VAR]...", nargs=-1)
 @common.evidence_options
 @click.option("--time", type=float, default=1.0, metavar="SECONDS", help="To search for an order.")
-@common.json_option
-def command(model: Path, targets: tuple[str, ...], as_json: bool, **options: Any) -> None:
+@output.json_option
+def command(model: Path, targets: tuple[str, ...], **options: Any) -> None:
     """Size, structure, and the price of an exact answer."""
     from procnet.queries.info import info
 
+    display = output.Display.taken_from(options)
     request = common.read_request(model, options)
-    output.show(info(request.network, targets, **request.keywords), as_json)
+    display.show(info(request.network, targets, **request.keywords))

@@ -14,14 +14,13 @@ from procnet.cli import common, output
 @common.evidence_options
 @common.budget_options
 @common.method_options
-@common.output_options
-def command(
-    model: Path, formula: str | None, as_json: bool, stream: bool, trace: bool, **options: Any
-) -> None:
+@output.options
+def command(model: Path, formula: str | None, **options: Any) -> None:
     """P(FORMULA | evidence). With no FORMULA, P(evidence) or Z."""
     from procnet.queries.probability import start_probability
 
+    display = output.Display.taken_from(options)
     request = common.read_request(model, options)
     run = start_probability(request.network, formula, **request.keywords)
     run.backdate(request.seconds)
-    output.follow(run, as_json, stream)
+    display.follow(run)

@@ -15,20 +15,18 @@ from procnet.cli import common, output
 @common.evidence_options
 @common.budget_options
 @common.method_options
-@common.output_options
+@output.options
 def command(
     model: Path,
     targets: tuple[str, ...],
     joint: bool,
-    as_json: bool,
-    stream: bool,
-    trace: bool,
     **options: Any,
 ) -> None:
     """The posterior of each VAR, or of all unobserved variables."""
     from procnet.queries.query import start
 
+    display = output.Display.taken_from(options)
     request = common.read_request(model, options)
     run = start(request.network, targets, joint=joint, **request.keywords)
     run.backdate(request.seconds)
-    output.follow(run, as_json, stream)
+    display.follow(run)
