@@ -36,7 +36,7 @@ class Auto:
         if self.scheduler is None:
             return self._prepare(budget)
         finding = self.scheduler.step(budget)
-        return finding and self._reduction.restore(finding)
+        return finding and self.reduction.restore(finding)
 
     def _prepare(self, budget: Budget) -> Finding | None:
         problem, options = self._problem, self._options
@@ -45,9 +45,11 @@ class Auto:
         reduction = reduce(problem, keep_all=options.guide == 1)  # Then every variable is a task.
         if reduction is None:
             return Finding(NOTHING, NOTHING, exact=True)
-        self._reduction, reduced = reduction, reduction.problem
+        self.reduction, reduced = reduction, reduction.problem
         plan = direct_plan(problem, options)
-        search = OrderSearch(reduced.outline, reduced.kept, options.seed, plan and plan.order)
+        search = OrderSearch(
+            reduced.outline, reduced.kept, options.seed, plan.order if plan else None
+        )
         budget.charge(search.spent)
         tracer = options.trace and Tracer(options.trace, reduction.variables())
         self.scheduler = Scheduler(reduced, search, options, tracer)
@@ -58,13 +60,13 @@ class Scheduler:
     def __init__(
         self, problem: Reduced, search: OrderSearch, options: Options, tracer: Tracer | None
     ) -> None:
-        self._problem, self._search = problem, search
+        self._problem, self.search = problem, search
         asked_for_minterms = options.method == "minterms" or options.guide or options.trace
         self._may_solve = options.method == "exact" or not asked_for_minterms
         self._must_solve = options.method == "exact"
         self._guided = Guided(problem, search, options, tracer)
-        self._slicing: Slicing | None = None
-        self._exact: Exact | None = None
+        self.slicing: Slicing | None = None
+        self.exact: Exact | None = None
         self._guided_seconds = self._search_seconds = 0.0
         self._bounded = self._guiding = False
 
@@ -78,17 +80,17 @@ class Scheduler:
             if self._must_solve and self._bounded:
                 self._guiding = False
             return finding and finding._replace(notes={"method": "minterms"})
-        if self._exact is not None:
-            finding = self._exact.step(budget)
+        if self.exact is not None:
+            finding = self.exact.step(budget)
             return finding and finding._replace(notes={"method": "exact"})
         price = self._price(budget)
-        if not self._bounded and self._search.spent > 0.02 and price > _PROMPT_SECONDS:
+        if not self._bounded and self.search.spent > 0.02 and price > _PROMPT_SECONDS:
             return self._guide_until(budget.now + 0.02)
         if self._wants_search(price, budget):
-            self._search.roomy = budget.memory / (40 if self._problem.downward else 20)
-            budget.charge(self._search.advance(budget.workers.map, budget.workers.count))
+            self.search.roomy = budget.memory / (40 if self._problem.downward else 20)
+            budget.charge(self.search.advance(budget.workers.map, budget.workers.count))
             self._search_seconds += budget.now - start
-            self._slicing = None
+            self.slicing = None
             return None
         if not self._may_solve:
             if self._guided.stalled:
@@ -97,30 +99,31 @@ class Scheduler:
         forced = self._must_solve or self._guided.stalled
         if not forced and price * _MARGIN > budget.left:
             return self._guide_until(math.inf)
-        if self._slicing is None:
-            self._slicing = Slicing(self._problem, self._search.tree)
-        if self._slicing.tape is None:
+        if self.slicing is None:
+            self.slicing = Slicing(self._problem, self.search.tree)
+        if self.slicing.tape is None:
             # A sum that will not be finished is better in many short slices than in none.
             longest = budget.left / 50 if price > budget.left else math.inf
-            budget.charge(self._slicing.advance(0.9 * budget.memory, longest))
+            budget.charge(self.slicing.advance(0.9 * budget.memory, longest))
             return None
         spare = min(price / 6 - self._guided_seconds, budget.left - 2 * price)
         if not forced and spare > 0.03:
             return self._guide_until(budget.now + spare)
         self._guided.release()
-        self._exact = Exact(self._slicing)
+        self.exact = Exact(self.slicing)
         return None
 
-    def _guide_until(self, end: float) -> None:
+    def _guide_until(self, end: float) -> Finding | None:
         self._guided.end, self._guiding = end, True
+        return None
 
     def _price(self, budget: Budget) -> float:
         """Of the exact answer. Threads share the memory bus, so they count for less than one each."""
-        slicing = self._slicing or Slicing(self._problem, self._search.tree)
+        slicing = self.slicing or Slicing(self._problem, self.search.tree)
         return float(slicing.seconds / budget.workers.count**0.7)
 
     def _wants_search(self, price: float, budget: Budget) -> bool:
-        search = self._search
+        search = self.search
         if not search.resting:
             return True
         after = max(search.spent, self._search_seconds) + search.round_seconds
