@@ -37,7 +37,7 @@ class Display:
         else:
             from procnet.views.terminal import as_text
 
-            click.echo(as_text(answer))
+            click.echo(as_text(answer, command=True))
 
     def follow(self, run: "Run[Any]") -> None:
         """Print the last answer, or each one. After Ctrl-C, print the answer so far."""

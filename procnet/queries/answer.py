@@ -1,9 +1,9 @@
 """What every answer has: numbers with guaranteed bounds, and an account of the run."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from procnet.engine.run import Progress
 from procnet.runtime.finding import Finding
@@ -23,6 +23,15 @@ class Bound(NamedTuple):
         """For JSON, where null is minus infinity and what does not exist is left out."""
         pairs = zip(self._fields, self, strict=True)
         return {key: None if x == -math.inf else float(x) for key, x in pairs if x is not None}
+
+
+class Flow(NamedTuple):
+    """One variable's part in a wave of minterms."""
+
+    variable: str
+    minterms: int
+    log10_mass: float
+    """Held or shed there."""
 
 
 def log10_bound(finding: Finding) -> Bound:
@@ -67,7 +76,12 @@ class Answer:
     @property
     def notes(self) -> dict[str, object]:
         """Figures particular to the method."""
-        return {key: value for key, value in self._notes.items() if key != "method"}
+        return {key: value for key, value in self._notes.items() if key not in ("method", "flow")}
+
+    @property
+    def flow(self) -> list[Flow]:
+        """Where the minterms of the latest wave went. It is empty if none were sent."""
+        return list(map(Flow._make, cast(Iterable[Flow], self._notes.get("flow", ()))))
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as `--json` prints it."""

@@ -1,8 +1,51 @@
-"""Answers as plain text."""
+"""Answers as plain text: columns of characters, with no markup for a name to be mistaken for."""
 
-import json
+import math
+from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
+from rich.cells import cell_len
 
-def as_text(answer: Any) -> str:
-    return json.dumps(answer.to_dict(), indent=1)
+from procnet.views.sheet import Bar, Cell, Sheet, sheet
+
+ASCII = str.maketrans({"█": "#", "░": "=", "·": ".", "±": "+-", "…": "~"})
+"""For a stream that cannot take the characters that tables are drawn with."""
+
+REPR_ROWS = 60
+_BAR_CELLS = 20
+_WIDEST_PADDING = 44
+"""A longer cell pushes its own row out, and leaves the others alone."""
+
+
+def as_text(answer: Any, command: bool = False) -> str:
+    """The whole answer for the `command`, and its first rows for Python."""
+    return "\n".join(lines(sheet(answer, None if command else REPR_ROWS, command)))
+
+
+def lines(shown: Sheet) -> list[str]:
+    table = columns(shown.header, shown.rows)
+    return [shown.title] * bool(shown.title) + table + shown.footer
+
+
+def columns(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> list[str]:
+    """Aligned lines. A column with nothing in it is left out."""
+    padded = []
+    for place, cells in enumerate(zip_longest(*rows, fillvalue="")):
+        texts = [_bar(cell) if isinstance(cell, Bar) else cell for cell in cells]
+        if not any(texts):
+            continue
+        if header:
+            texts.insert(0, header[place] if place < len(header) else "")
+        sizes = [len(text) if text.isascii() else cell_len(text) for text in texts]
+        room = max((size for size in sizes if size <= _WIDEST_PADDING), default=0)
+        padded.append([text + " " * (room - at) for text, at in zip(texts, sizes, strict=True)])
+    return ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+
+
+def _bar(bar: Bar) -> str:
+    """Solid for what is certain, shaded for what may be."""
+    solid = reach = round(bar.lower * _BAR_CELLS)
+    if bar.upper - bar.lower > 0.5 / _BAR_CELLS:
+        solid, reach = math.floor(bar.lower * _BAR_CELLS), math.ceil(bar.upper * _BAR_CELLS)
+    return "█" * solid + "░" * (reach - solid) + "·" * (_BAR_CELLS - reach)

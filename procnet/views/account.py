@@ -1,0 +1,55 @@
+"""In a line or two: why a run stopped, and what would tighten its answer."""
+
+from collections.abc import Mapping
+
+from procnet.queries.answer import Answer
+from procnet.views import digits
+from procnet.views.text import printable, shortened
+
+_STOPS = {
+    "exact": ("Exact", "", ""),
+    "running": ("Still running", "", ""),
+    "tolerance": ("Within the tolerance", "smaller", "tol"),
+    "time": ("Out of time", "larger", "time"),
+    "work": ("At the limit on work", "larger", "max_minterms"),
+    "memory": ("Out of memory", "larger", "memory"),
+    "interrupted": ("Interrupted", "", ""),
+}
+_GUESSERS = ("bp", "forward", "rejection", "weighting", "gibbs")
+
+
+def account(answer: Answer, command: bool) -> list[str]:
+    """For the `command`, options are spelt as flags. In Python, an exact answer's text repeats."""
+
+    def option(name: str) -> str:
+        return "--" + name.replace("_", "-") if command else f"{name}="
+
+    reason, direction, lever = _STOPS[answer.stop]
+    facts = [f"method {answer.method}"]
+    if command or not answer.exact:
+        facts.append(digits.duration(answer.seconds))
+    if answer.minterms:
+        facts.append(f"{answer.minterms:,} minterms")
+    line = f"{reason} ({', '.join(facts)})."
+    if answer.method in _GUESSERS and not answer.exact:
+        line += f" This method only estimates: leave out {option('method')} for tight bounds."
+    elif lever:
+        line += f" A {direction} {option(lever)} would tighten the bounds."
+    elif answer.stop == "interrupted":
+        line += " The bounds hold, and a longer run would tighten them."
+    notes = [f"{key.replace('_', ' ')}: {_note(value)}" for key, value in answer.notes.items()]
+    return [printable("; ".join(notes)), line] if notes else [line]
+
+
+def _note(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, Mapping):
+        return shortened(", ".join(f"{key} {_note(at)}" for key, at in value.items()), 200)
+    if isinstance(value, list | tuple):
+        return shortened(", ".join(map(_note, value)), 200)
+    return "none" if value is None else str(value)

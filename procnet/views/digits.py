@@ -1,0 +1,138 @@
+"""Numbers as text, with only the digits that mean something.
+
+A printed interval always holds the computed one. The arithmetic is decimal, so rounding outward
+is exact, and a probability of 1e-900 prints like any other.
+"""
+
+import decimal
+import math
+from collections.abc import Callable
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
+from typing import NamedTuple
+
+from procnet.queries.answer import Bound
+
+_WIDE = decimal.Context(prec=40, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX, traps=[])
+_SETTLED = 1e-10
+"""Bounds that agree to this part of their size are shown as one number."""
+_ROUNDING = 1e-6
+"""And so are those of an exact answer, unless rounding has taken them further apart than this."""
+
+
+class Figure(NamedTuple):
+    """A Bound as it is shown: a value that is known, or an interval and perhaps a guess."""
+
+    value: str = ""
+    interval: str = ""
+    guess: str = ""
+
+    def __str__(self) -> str:
+        return self.value or f"{self.interval} {self.guess}".rstrip()
+
+
+def number(value: float) -> str:
+    """Six significant digits at most."""
+    return f"{value + 0.0:.6g}"
+
+
+def probability(bound: Bound, exact: bool = False) -> Figure:
+    """Known values have six decimals so that they line up, or four digits if they are small."""
+    return _figure(bound, exact, lambda value: f"{value:.3e}" if 0 < value < 1e-3 else f"{value:f}")
+
+
+def quantity(bound: Bound, exact: bool = False) -> Figure:
+    """A logarithm, a utility or a count."""
+    return _figure(bound, exact, number)
+
+
+def power(log10: Bound, exact: bool = False) -> Figure:
+    """Ten to the power of a bound. Each end keeps two digits, however far apart they are."""
+    lower, upper = _ten_to(log10.lower), _ten_to(log10.upper)
+    guess = None if log10.estimate is None else _ten_to(log10.estimate)
+    if log10.lower == log10.upper or log10.upper - log10.lower <= _closeness(exact):
+        value = upper if guess is None else guess
+        rounded = _rounded(value, value.adjusted() - 5, ROUND_HALF_EVEN)
+        return Figure(_text(_WIDE.normalize(rounded)))
+    place = _place(lower, upper)
+    ends = [min(place, end.adjusted() - 1) if end else place for end in (lower, upper)]
+    error = None
+    if guess is not None and log10.stderr and log10.stderr < 0.1:  # Past that it is lopsided.
+        error = _WIDE.multiply(guess, Decimal(log10.stderr * math.log(10)))
+    return Figure("", _interval(lower, upper, *ends), _guess(guess, error, place))
+
+
+def size(count: float) -> str:
+    """Bytes, in the units that --memory takes."""
+    for unit in ("B", "KB", "MB", "GB", "TB"):
+        if count < 999.5 or unit == "TB":
+            break
+        count /= 1024
+    return f"{count:.3g}{unit}"
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("years", 31_557_600), ("days", 86_400), ("hours", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.3g} {unit}"
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{max(seconds * 1000, 1):.0f} ms"
+
+
+def _closeness(exact: bool) -> float:
+    return _ROUNDING if exact else _SETTLED
+
+
+def _figure(bound: Bound, exact: bool, known: Callable[[float], str]) -> Figure:
+    lower, guess, upper, error = bound
+    scale = max(abs(lower), abs(upper), 1.0 if exact else 1e-280)
+    if lower == upper:
+        return Figure(known(lower))
+    if upper - lower <= _closeness(exact) * scale < math.inf:
+        return Figure(known(0.0 if lower <= 0 <= upper else (lower + upper) / 2))
+    low, high = Decimal(float(lower)), Decimal(float(upper))
+    place = _place(low, high)
+    middle = None if guess is None else Decimal(float(guess))
+    spread = Decimal(float(error)) if error and error < upper - lower else None
+    return Figure("", _interval(low, high, place, place), _guess(middle, spread, place))
+
+
+def _ten_to(log10: float) -> Decimal:
+    return _WIDE.power(10, Decimal(float(log10)))
+
+
+def _place(lower: Decimal, upper: Decimal) -> int:
+    """The last decimal place worth printing: the width gets two digits."""
+    width = _WIDE.subtract(upper, lower)
+    if width.is_finite():
+        return min(width.adjusted() - 1, -2) if upper <= 1 and lower >= 0 else width.adjusted() - 1
+    return min((end.adjusted() for end in (lower, upper) if end.is_finite()), default=0) - 2
+
+
+def _interval(lower: Decimal, upper: Decimal, low_place: int, high_place: int) -> str:
+    ends = _rounded(lower, low_place, ROUND_FLOOR), _rounded(upper, high_place, ROUND_CEILING)
+    return f"[{_text(ends[0])}, {_text(ends[1])}]"
+
+
+def _guess(guess: Decimal | None, error: Decimal | None, place: int) -> str:
+    if guess is None or guess.is_nan():
+        return ""
+    if error is None or not guess:
+        place = min(place, guess.adjusted() - 1) if guess else place
+        return f"~{_text(_rounded(guess, place, ROUND_HALF_EVEN))}"
+    place = max(min(place, error.adjusted()), guess.adjusted() - 10)
+    value, spread = _rounded(guess, place, ROUND_HALF_EVEN), _rounded(error, place, ROUND_CEILING)
+    return f"~{_text(value)} ± {_text(spread)}"
+
+
+def _rounded(value: Decimal, place: int, way: str) -> Decimal:
+    return value.quantize(Decimal((0, (1,), place)), way, _WIDE) if value.is_finite() else value
+
+
+def _text(value: Decimal) -> str:
+    if not value.is_finite():
+        return str(float(value))
+    if not value:
+        return "0"
+    if -4 <= value.adjusted() < 7:
+        return f"{value:f}"
+    mantissa, _, exponent = f"{value:e}".partition("e")
+    return f"{mantissa}e{int(exponent):+03}"
