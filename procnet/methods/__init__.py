@@ -1,0 +1,1 @@
+"""Methods that stand beside the engine: samplers, belief propagation and AND/OR search."""
