@@ -11,7 +11,7 @@ import math
 from procnet.engine.direct import direct_plan, solve_directly
 from procnet.engine.exact import Exact, Slicing
 from procnet.engine.guided import Guided
-from procnet.engine.reduced import Reduced, reduce
+from procnet.engine.reduced import Reduced, plan
 from procnet.minterms.trace import Tracer
 from procnet.plan.problem import Problem
 from procnet.plan.search import OrderSearch
@@ -42,17 +42,15 @@ class Auto:
         problem, options = self._problem, self._options
         if finding := solve_directly(problem, options):
             return finding._replace(notes={"method": "exact"})
-        reduction = reduce(problem, keep_all=options.guide == 1)  # Then every variable is a task.
-        if reduction is None:
+        direct = direct_plan(problem, options)
+        # With a guide of one entry, every variable is to be a task.
+        planned = plan(problem, options.seed, direct.order if direct else None, options.guide == 1)
+        if planned is None:
             return Finding(NOTHING, NOTHING, exact=True)
-        self.reduction, reduced = reduction, reduction.problem
-        plan = direct_plan(problem, options)
-        search = OrderSearch(
-            reduced.outline, reduced.kept, options.seed, plan.order if plan else None
-        )
+        self.reduction, search = planned
         budget.charge(search.spent)
-        tracer = options.trace and Tracer(options.trace, reduction.variables())
-        self.scheduler = Scheduler(reduced, search, options, tracer)
+        tracer = options.trace and Tracer(options.trace, self.reduction.variables())
+        self.scheduler = Scheduler(self.reduction.problem, search, options, tracer)
         return None
 
 

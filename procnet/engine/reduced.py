@@ -8,10 +8,15 @@ from procnet.arrays import Flags, Ints, starts_of
 from procnet.engine.shares import Restoration, restoration
 from procnet.model.factor_graph import FactorGraph
 from procnet.model.variable import Variable
+from procnet.plan.gates import rechain
 from procnet.plan.outline import Outline, flagged, outline_of
 from procnet.plan.problem import Problem
+from procnet.plan.search import OrderSearch
 from procnet.plan.simplify import simplify
 from procnet.runtime.finding import Finding
+
+_CHEAP_SECONDS = 0.2
+"""A plan that takes less is not worth the search for gates."""
 
 
 class Reduced(NamedTuple):
@@ -35,6 +40,9 @@ class Reduced(NamedTuple):
         count = len(self.graph.cards)
         return outline_of(self.graph, flagged([], count), flagged(self.targets, count))
 
+    def search(self, seed: int, hint: Ints | None = None) -> OrderSearch:
+        return OrderSearch(self.outline, self.kept, seed, hint)
+
 
 class Reduction(NamedTuple):
     original: Problem
@@ -51,7 +59,7 @@ class Reduction(NamedTuple):
     def variables(self) -> list[Variable]:
         """Every variable by number, hidden ones too, with the states that it has left."""
         network, cards = self.original.network, self.problem.graph.cards
-        masks = np.split(self.alive, starts_of(network.graph.cards)[1:-1])
+        masks = np.split(self.alive, starts_of(network.graph.cards)[1:])
         named = [
             Variable(variable.name, np.array(variable.states, object)[alive])
             for variable, alive in zip(network.variables, masks, strict=False)
@@ -60,9 +68,38 @@ class Reduction(NamedTuple):
         return named + [Variable(f"hidden {number}", card) for number, card in hidden]
 
 
+class Planned(NamedTuple):
+    reduction: Reduction
+    search: OrderSearch
+
+
 def reduce(problem: Problem, keep_all: bool = False) -> Reduction | None:
     """None if no world is left. With `keep_all`, no variable is pruned or summed out."""
-    simplified = simplify(problem.graph, problem.observed, problem.wanted | keep_all)
+    return _reduce(problem, problem.graph, keep_all)
+
+
+def plan(
+    problem: Problem, seed: int, hint: Ints | None = None, keep_all: bool = False
+) -> Planned | None:
+    """Simplify, and begin the search for an order. Gates are chained anew if that is cheaper."""
+    reduction = reduce(problem, keep_all)
+    if reduction is None:
+        return None
+    plain = Planned(reduction, reduction.problem.search(seed, hint))
+    if keep_all or plain.search.tree.seconds < _CHEAP_SECONDS:
+        return plain
+    rechained = rechain(problem.graph, problem.wanted | (problem.observed >= 0))
+    if rechained is None or (other := _reduce(problem, rechained.graph, False)) is None:
+        return plain
+    other = other._replace(error=other.error + rechained.error)
+    swept = [Planned(other, other.problem.search(seed, at)) for at in (rechained.order, None)]
+    return min([plain, *swept], key=lambda planned: planned.search.tree.seconds)
+
+
+def _reduce(problem: Problem, graph: FactorGraph, keep_all: bool) -> Reduction | None:
+    added = (0, len(graph.cards) - len(problem.wanted))
+    observed = np.pad(problem.observed, added, constant_values=-1)
+    simplified = simplify(graph, observed, np.pad(problem.wanted, added) | keep_all)
     if simplified is None:
         return None
     graph, alive, error = simplified

@@ -42,6 +42,21 @@ class FactorGraph(NamedTuple):
         entries = self.values[self.table_starts[table] : self.table_starts[table + 1]]
         return entries.reshape(self.cards[self.scope(table)])
 
+    def only(self, tables: Ints) -> "FactorGraph":
+        """A copy with just these tables, which are in rising order."""
+        chosen = np.zeros(self.table_count, np.bool_)
+        chosen[tables] = True
+        arities, sizes = np.diff(self.scope_starts), np.diff(self.table_starts)
+        return FactorGraph(
+            self.cards,
+            starts_of(arities[tables]),
+            self.scopes[np.repeat(chosen, arities)],
+            starts_of(sizes[tables]),
+            self.values[np.repeat(chosen, sizes)],
+            self.in_logs[tables],
+            self.child[tables],
+        )
+
     def log_table(self, table: int) -> Floats:
         """A table's natural logarithms, however it is stored."""
         if self.in_logs[table]:

@@ -35,7 +35,8 @@ class OrderSearch:
     ) -> None:
         self.outline, self.kept, self._seed = outline, kept, seed
         self._stage = kept.astype(np.int64)
-        self.tree = self._tree(min_fill(outline, self._stage) if hint is None else hint)
+        order = min_fill(outline, self._stage) if hint is None else hint
+        self.tree = self._tree(order[np.argsort(kept[order], kind="stable")])
         self.roomy = np.inf
         """How many entries a table can have before it strains the memory."""
         self.rounds = 0

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from procnet.arrays import Flags, Floats, Ints, owners, row_sums, spans, starts_of
+from procnet.arrays import Flags, Floats, Ints, owners, row_sums, starts_of
 from procnet.jit import inner_loop, kernel
 from procnet.model.factor_graph import FactorGraph
 from procnet.plan.outline import Scopes, prune_barren
@@ -34,7 +34,7 @@ def simplify(graph: FactorGraph, observed: Ints, wanted: Flags) -> Simplified | 
     state = np.arange(first_state[-1]) - np.repeat(first_state[:-1], cards)
     alive = np.repeat(observed < 0, cards) | (np.repeat(observed, cards) == state)
     live, barren = prune_barren(graph, wanted | (observed >= 0))
-    graph = _only(graph, np.flatnonzero(live))
+    graph = graph.only(np.flatnonzero(live))
     tables_of = Scopes(
         starts_of(np.bincount(graph.scopes, minlength=len(cards))),
         owners(graph.scope_starts)[np.argsort(graph.scopes, kind="stable")],
@@ -45,31 +45,25 @@ def simplify(graph: FactorGraph, observed: Ints, wanted: Flags) -> Simplified | 
     arities, sizes = np.diff(graph.scope_starts), np.diff(graph.table_starts)
     _restrict(graph, first_state, alive, sizes)
     changes = _shrink(graph._replace(cards=left), tables_of, wanted, arities, sizes)
-    graph = _only(graph._replace(cards=left), np.arange(len(sizes)), arities, sizes)
+    graph = _closed_up(graph._replace(cards=left), arities, sizes)
     neutral = (arities == 0) & (graph.values[graph.table_starts[:-1]] == ~graph.in_logs)
-    return Simplified(_only(graph, np.flatnonzero(~neutral)), alive, 2 * _SAME * changes)
+    return Simplified(graph.only(np.flatnonzero(~neutral)), alive, 2 * _SAME * changes)
 
 
-def _only(
-    graph: FactorGraph, tables: Ints, arities: Ints | None = None, sizes: Ints | None = None
-) -> FactorGraph:
-    """A copy of some tables, or of the first `arities` variables and `sizes` entries of each."""
-    arities = np.diff(graph.scope_starts)[tables] if arities is None else arities
-    sizes = np.diff(graph.table_starts)[tables] if sizes is None else sizes
-    starts = starts_of(sizes)
-    values = np.empty(starts[-1])
-    _copy_rows(graph.values, graph.table_starts[tables], values, starts)
-    scopes = graph.scopes[spans(graph.scope_starts[tables], arities)]
-    unknown = np.full(len(tables), -1)
-    in_logs = graph.in_logs[tables]
-    return FactorGraph(graph.cards, starts_of(arities), scopes, starts, values, in_logs, unknown)
+def _closed_up(graph: FactorGraph, arities: Ints, sizes: Ints) -> FactorGraph:
+    """The first `arities` variables and `sizes` entries of each table, without the gaps."""
 
+    def heads(starts: Ints, lengths: Ints) -> Flags:
+        runs = np.stack([lengths, np.diff(starts) - lengths], axis=1).ravel()
+        return np.repeat(np.tile([True, False], len(lengths)), runs)
 
-@kernel
-def _copy_rows(source: Floats, firsts: Ints, target: Floats, starts: Ints) -> None:
-    for row in range(len(firsts)):
-        for entry in range(starts[row + 1] - starts[row]):
-            target[starts[row] + entry] = source[firsts[row] + entry]
+    return graph._replace(
+        scope_starts=starts_of(arities),
+        scopes=graph.scopes[heads(graph.scope_starts, arities)],
+        table_starts=starts_of(sizes),
+        values=graph.values[heads(graph.table_starts, sizes)],
+        child=np.full(len(sizes), -1),
+    )
 
 
 @kernel

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from procnet.engine.exact import Slicing
-from procnet.engine.reduced import reduce
+from procnet.engine.reduced import plan
 from procnet.engine.run import Stopwatch
 from procnet.model.bayesian import DirectedNetwork
 from procnet.model.network import Network
-from procnet.plan.search import OrderSearch
 from procnet.plan.slicing import rough_memory
 from procnet.queries.posing import (
     DEFAULTS,
@@ -68,11 +67,14 @@ def info(
     watch, chosen = Stopwatch(), DEFAULTS.updated(options)
     problem = pose(network, evidence, likelihood, given, constraints)
     problem = problem._replace(targets=targets_of(problem, targets))
-    reduction = reduce(problem)
-    if reduction is None:
+    planned = plan(problem, chosen.seed)
+    if planned is None:
         raise impossible(problem)
-    reduced, workers = reduction.problem, Workers(chosen.thread_count)
-    search = OrderSearch(reduced.outline, reduced.kept, chosen.seed)
+    reduced, search, workers = (
+        planned.reduction.problem,
+        planned.search,
+        Workers(chosen.thread_count),
+    )
     limit = _SEARCH_SECONDS if chosen.time is None else chosen.time
     while search.spent < search.tree.seconds + 0.005 and watch.seconds < limit:
         search.advance(workers.map, workers.count)
