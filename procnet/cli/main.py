@@ -1,17 +1,26 @@
 """The `procnet` command, and how each failure becomes a message and an exit status."""
 
+import os
 import sys
+from contextlib import suppress
 from importlib import import_module
+from typing import NoReturn
 
 import click
 
 from procnet.errors import ImpossibleEvidence, ProcnetError
+from procnet.views.text import printable
 
 COMMANDS = (
     *("query", "prob", "explain", "predict", "decide", "solve", "sample", "independent"),
     *("advise", "info", "convert", "check", "resume", "uai"),
 )
-BAD_INPUT, IMPOSSIBLE, INTERRUPTED = 2, 3, 130
+BAD_INPUT, IMPOSSIBLE, INTERRUPTED, BROKEN_PIPE = 2, 3, 130, 141
+
+_EXPECTED = (ProcnetError, KeyboardInterrupt, OSError, MemoryError, ImportError)
+_EPILOG = """\b
+MODEL is a file, or the name of an example:
+  procnet query asia lung -e xray=yes"""
 
 
 class _Commands(click.Group):
@@ -24,17 +33,56 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"procnet.cli.{cmd_name}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not (args[0] in COMMANDS or args[0].startswith("-") or ctx.resilient_parsing):
+            ctx.fail(f"No such command {args[0]!r}. The commands are {', '.join(COMMANDS)}.")
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
-        except ProcnetError as error:
-            click.echo(f"Error: {error}", err=True)
-            sys.exit(IMPOSSIBLE if isinstance(error, ImpossibleEvidence) else BAD_INPUT)
-        except KeyboardInterrupt:
-            sys.exit(INTERRUPTED)
+        except (*_EXPECTED, BaseExceptionGroup) as raised:
+            error: BaseException = raised
+            while isinstance(error, BaseExceptionGroup):  # It has come out of a nursery.
+                error = error.exceptions[0]
+            if not isinstance(error, _EXPECTED):
+                raise
+            _leave(error)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+def _leave(error: BaseException) -> NoReturn:
+    if isinstance(error, KeyboardInterrupt):
+        sys.exit(INTERRUPTED)
+    if not isinstance(error, BrokenPipeError):
+        with suppress(OSError):
+            click.echo("\n".join(map(printable, f"Error: {_cause(error)}".split("\n"))), err=True)
+    if isinstance(error, OSError):
+        _abandon_output()
+    if isinstance(error, BrokenPipeError):
+        sys.exit(BROKEN_PIPE)
+    sys.exit(IMPOSSIBLE if isinstance(error, ImpossibleEvidence) else BAD_INPUT)
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "the machine ran out of memory: give a smaller --memory"
+    return str(error)
+
+
+def _abandon_output() -> None:
+    """Python flushes both streams on its way out, and would fail on them again, loudly."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+@click.group(
+    cls=_Commands, epilog=_EPILOG, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="procnet")
 def main() -> None:
     """Ask about a Bayesian, Markov or mixed network, and get numbers with guaranteed bounds."""

@@ -1,7 +1,10 @@
-"""Driving a run, and printing its answers."""
+"""Driving a run, and printing its answers. Standard output gets the answers and nothing else."""
 
 import json
+import sys
+from contextlib import nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,13 +13,21 @@ from procnet.cli.common import all_of
 
 if TYPE_CHECKING:
     from procnet.engine.run import Run
+    from procnet.runtime.options import Message
+    from procnet.views.history import History
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the answer as JSON.")
 
 options = all_of(
     json_option,
     click.option("--stream", is_flag=True, help="Print every improvement."),
-    click.option("--trace", is_flag=True, help="Show each message as it is sent."),
+    click.option("--trace", is_flag=True, help="Show each message, on standard error."),
+    click.option(
+        "--report",
+        type=click.Path(path_type=Path),
+        metavar="FILE.html",
+        help="Write a page to look at.",
+    ),
 )
 
 
@@ -25,26 +36,75 @@ class Display:
     as_json: bool = False
     stream: bool = False
     trace: bool = False
+    report: Path | None = None
+    _traced: bool = False
 
     @classmethod
     def taken_from(cls, given: dict[str, Any]) -> "Display":
         """Take the output options out of a command's, and put in those that they imply."""
-        return cls(given.pop("as_json"), given.pop("stream", False), given.pop("trace", False))
+        flags = [given.pop(name, False) for name in ("as_json", "stream", "trace")]
+        display = cls(flags[0], flags[1], flags[2], given.pop("report", None))
+        if display.trace:
+            given["trace"] = display._show_message
+        if display.report is not None:
+            from procnet.views.report import check_destination
+
+            check_destination(display.report)
+        announce_compiling()
+        return display
 
     def show(self, answer: Any) -> None:
         if self.as_json:
             click.echo(json.dumps(answer.to_dict(), allow_nan=False))
-        else:
-            from procnet.views.terminal import as_text
+            return
+        from procnet.views.terminal import as_text, encodable
 
-            click.echo(as_text(answer, command=True))
+        text = encodable(as_text(answer, command=True), sys.stdout.encoding or "utf-8")
+        click.echo(text + "\n" * (getattr(answer, "stop", None) == "running"))
 
     def follow(self, run: "Run[Any]") -> None:
         """Print the last answer, or each one. After Ctrl-C, print the answer so far."""
+        from procnet.views.history import History
+
+        history = History()
         try:
-            for answer in run if self.stream else [run.finish()]:
-                self.show(answer)
+            self._drive(run, history)
         except KeyboardInterrupt:
             run.interrupt()
-            self.show(run.answer)
+            self._conclude(run, history, shown=False)
             raise
+        self._conclude(run, history, shown=self.stream)
+
+    def _drive(self, run: "Run[Any]", history: "History") -> None:
+        from procnet.views.live import watching
+
+        with nullcontext() if self.stream or self.trace else watching(run):
+            for answer in run if self.stream or self.report else [run.finish()]:
+                if self.report:
+                    history.add(answer)
+                if self.stream:
+                    self.show(answer)
+
+    def _conclude(self, run: "Run[Any]", history: "History", shown: bool) -> None:
+        if not shown:
+            self.show(run.answer)
+        if self.trace and not (self._traced or self.as_json):
+            click.echo("No message was sent. --guide 1 makes every variable a task.", err=True)
+        if self.report is not None:
+            from procnet.views.report import write_run
+
+            write_run(run, history, self.report)
+
+    def _show_message(self, message: "Message") -> None:
+        from procnet.views.messages import as_json, as_line
+
+        self._traced = True
+        click.echo(as_json(message) if self.as_json else as_line(message), err=True)
+
+
+def announce_compiling() -> None:
+    """On a terminal, say so if kernels have to be compiled."""
+    if sys.stderr.isatty():
+        from procnet.views.live import announce_compiling
+
+        announce_compiling()

@@ -8,6 +8,7 @@ from importlib import import_module
 
 from procnet.errors import InputError
 from procnet.formats import limits
+from procnet.formats.examples import located
 from procnet.formats.text import LineError, Location, extension, in_file, read_text, write_text
 from procnet.model.network import Network
 
@@ -39,11 +40,12 @@ _OPENINGS = {
 
 
 def load(path: Location) -> Network:
-    """Read a model from a file, which may be compressed.
+    """Read a model from a file, which may be compressed, or an example by its name.
 
     The format is told by how the file starts, and failing that by its extension.
     """
     with in_file(path):
+        path = located(path)
         kind = extension(path)
         if kind in _UNSUPPORTED:
             raise InputError(_UNSUPPORTED[kind])

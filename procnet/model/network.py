@@ -5,6 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from importlib import import_module
 from typing import Protocol, Self
 
 import numpy as np
@@ -100,6 +101,9 @@ class Network(ABC):
         title = f" {self._name!r}" if self._name else ""
         rules = f" and {len(self._constraints)} constraints" if self._constraints else ""
         return f"<{type(self).__name__}{title} of {len(self._variables)} variables{rules}>"
+
+    def _repr_html_(self) -> str:
+        return str(import_module("procnet.views.notebook").network_html(self))
 
     @cached_property
     def _variables(self) -> tuple[Variable, ...]:

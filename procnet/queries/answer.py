@@ -97,6 +97,9 @@ class Answer:
     def __repr__(self) -> str:
         return str(import_module("procnet.views.terminal").as_text(self))
 
+    def _repr_html_(self) -> str:
+        return str(import_module("procnet.views.notebook").answer_html(self))
+
 
 def import_pandas() -> Any:
     try:

@@ -109,7 +109,7 @@ def _place(lower: Decimal, upper: Decimal) -> int:
 
 def _interval(lower: Decimal, upper: Decimal, low_place: int, high_place: int) -> str:
     ends = _rounded(lower, low_place, ROUND_FLOOR), _rounded(upper, high_place, ROUND_CEILING)
-    return f"[{_text(ends[0])}, {_text(ends[1])}]"
+    return f"[{', '.join('1' if end == 1 else _text(end) for end in ends)}]"
 
 
 def _guess(guess: Decimal | None, error: Decimal | None, place: int) -> str:

@@ -41,34 +41,36 @@ class Sheet(NamedTuple):
 
 def sheet(answer: Any, most: int | None = None, command: bool = False) -> Sheet:
     """At `most` so many rows, if that is given. A line says what was left out."""
-    if isinstance(answer, Posterior):
-        shown = _posterior(answer, most, command)
-    elif isinstance(answer, Probability):
-        shown = _probability(answer)
-    elif isinstance(answer, Info):
-        shown = _info(answer)
-    else:
-        shown = _general(answer, most)
+    shown = body(answer, most, command)
     if isinstance(answer, Answer):
         shown.footer.extend(account(answer, command))
     return shown
+
+
+def body(answer: Any, most: int | None = None, command: bool = False) -> Sheet:
+    """The sheet without the account of its run."""
+    if isinstance(answer, Posterior):
+        return _posterior(answer, most, command)
+    if isinstance(answer, Probability):
+        return _probability(answer)
+    return _info(answer) if isinstance(answer, Info) else _general(answer, most)
 
 
 def width(marginal: Marginal) -> float:
     return float((marginal.upper - marginal.lower).max())
 
 
-def state_rows(marginal: Marginal, exact: bool) -> Iterator[list[Cell]]:
+def _state_rows(marginal: Marginal, exact: bool) -> Iterator[list[Cell]]:
     for place, (state, bound) in enumerate(marginal.items()):
         name = "" if place else printable(marginal.variable.name)
         yield [name, printable(state), *_share(bound, exact)]
 
 
-def evidence_line(answer: Posterior) -> str:
-    network, log10 = answer.problem.network, answer.log10_evidence
-    name = "P(evidence)" if isinstance(network, BayesianNetwork) else "Z"
-    figure = digits.power(log10, answer.exact)
-    return f"{name} {'=' if figure.value else 'in'} {figure}"
+def evidence_name(answer: Posterior) -> str:
+    network = answer.problem.network
+    if not isinstance(network, BayesianNetwork):
+        return "Z"
+    return "P(evidence, constraints)" if network.constraints else "P(evidence)"
 
 
 def _share(bound: Bound, exact: bool) -> list[Cell]:
@@ -88,11 +90,12 @@ def _posterior(answer: Posterior, most: int | None, command: bool) -> Sheet:
         header = ["variable", *["state", "probability"] * _ACROSS]
         rows = (row for marginal in answer.values() for row in _across(marginal, exact))
     else:
-        rows = (row for marginal in answer.values() for row in state_rows(marginal, exact))
+        rows = (row for marginal in answer.values() for row in _state_rows(marginal, exact))
     shown = Sheet(_question(answer), header, list(islice(rows, most)), _left_out(count, most))
     network, evidence = answer.problem.network, answer.problem.evidence
     if any(evidence) or network.constraints or not isinstance(network, BayesianNetwork):
-        shown.footer.append(evidence_line(answer))
+        figure = digits.power(answer.log10_evidence, exact)
+        shown.footer.append(f"{evidence_name(answer)} {'=' if figure.value else 'in'} {figure}")
     if not exact:
         shown.footer.extend([*_spread(answer), LEGEND])
     return shown
@@ -180,6 +183,6 @@ def _cell(value: object, exact: bool) -> str:
 
 
 def _left_out(count: int, most: int | None) -> list[str]:
-    if most is None or count <= most:
+    if not most or count <= most:
         return []
-    return [f"... and {count - most:,} more rows, which to_dict() has."]
+    return [f"... and {count - most:,} more rows."]

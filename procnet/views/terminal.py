@@ -9,10 +9,8 @@ from rich.cells import cell_len
 
 from procnet.views.sheet import Bar, Cell, Sheet, sheet
 
-ASCII = str.maketrans({"█": "#", "░": "=", "·": ".", "±": "+-", "…": "~"})
-"""For a stream that cannot take the characters that tables are drawn with."""
-
 REPR_ROWS = 60
+_ASCII = str.maketrans({"█": "#", "░": "=", "·": ".", "±": "+-", "…": "..."})
 _BAR_CELLS = 20
 _WIDEST_PADDING = 44
 """A longer cell pushes its own row out, and leaves the others alone."""
@@ -21,6 +19,15 @@ _WIDEST_PADDING = 44
 def as_text(answer: Any, command: bool = False) -> str:
     """The whole answer for the `command`, and its first rows for Python."""
     return "\n".join(lines(sheet(answer, None if command else REPR_ROWS, command)))
+
+
+def encodable(text: str, encoding: str) -> str:
+    """The text as a stream can take it: if need be, with plain bars and with escapes in names."""
+    try:
+        text.encode(encoding)
+    except UnicodeEncodeError:
+        return text.translate(_ASCII).encode(encoding, "backslashreplace").decode(encoding)
+    return text
 
 
 def lines(shown: Sheet) -> list[str]:

@@ -1,0 +1,106 @@
+"""Where to draw each variable: in rows, parents above children and neighbours close together.
+
+It takes time in proportion to the edges, so it serves for a model of any size.
+"""
+
+import math
+from collections import defaultdict
+from statistics import fmean
+from typing import NamedTuple
+
+from procnet.model.network import Network
+from procnet.model.structure.links import Links
+
+_SWEEPS = 3
+Edge = tuple[int, int]
+
+
+class Layout(NamedTuple):
+    """The nodes are the variables, and then a junction for each tie among three or more."""
+
+    spots: list[tuple[float, int]]
+    """Each node's column and row."""
+    arcs: list[Edge]
+    ties: list[Edge]
+    """The lines of factors and constraints, which have no direction."""
+
+
+def lay_out(network: Network) -> Layout:
+    links = Links.of(network)
+    arcs = [(parent, child) for child in links.variables for parent in links.parents[child]]
+    count = len(links.variables)
+    ties: list[Edge] = []
+    for scope in dict.fromkeys(tuple(sorted(links.parents[tie])) for tie in links.ties):
+        if len(scope) == 2:
+            ties.append((scope[0], scope[1]))
+        elif len(scope) > 2:
+            ties += [(variable, count) for variable in scope]
+            count += 1
+    near: list[list[int]] = [[] for _ in range(count)]
+    for one, other in arcs + ties:
+        near[one].append(other)
+        near[other].append(one)
+    depths = _generations(links, near) if arcs else _distances(near)
+    return Layout(_spots(_untangled(depths, near), count), arcs, ties)
+
+
+def _generations(links: Links, near: list[list[int]]) -> dict[int, int]:
+    depths: dict[int, int] = {}
+    order = [node for node in links.order() if node in links.variables]
+    for node in order:
+        depths[node] = max((depths[at] + 1 for at in links.parents[node]), default=0)
+    for node in reversed(order):  # A cause sinks to just above its first effect.
+        below = [depths[at] for at in links.children[node] if at in links.variables]
+        depths[node] = min(below, default=depths[node] + 1) - 1
+    for junction in range(len(order), len(near)):
+        depths[junction] = max(depths[at] for at in near[junction]) + 1
+    return depths
+
+
+def _distances(near: list[list[int]]) -> dict[int, int]:
+    """Steps from one far end of each component."""
+
+    def spread(start: int) -> dict[int, int]:
+        steps, queue = {start: 0}, [start]
+        for node in queue:
+            for neighbour in near[node]:
+                if neighbour not in steps:
+                    steps[neighbour] = steps[node] + 1
+                    queue.append(neighbour)
+        return steps
+
+    depths: dict[int, int] = {}
+    for node in range(len(near)):
+        if node not in depths:
+            depths |= spread(next(reversed(spread(node))))
+    return depths
+
+
+def _untangled(depths: dict[int, int], near: list[list[int]]) -> list[list[int]]:
+    """Sort each layer by where its nodes' neighbours are, going down and up in turn."""
+    by_depth = defaultdict(list)
+    for node, depth in depths.items():
+        by_depth[depth].append(node)
+    layers = [by_depth[depth] for depth in sorted(by_depth)]
+    across = {node: (at + 0.5) / len(layer) for layer in layers for at, node in enumerate(layer)}
+    for sweep in range(_SWEEPS):
+        for layer in layers[:: -1 if sweep % 2 else 1]:
+            pull = {node: fmean([across[at] for at in near[node] or [node]]) for node in layer}
+            layer.sort(key=pull.__getitem__)
+            across.update((node, (at + 0.5) / len(layer)) for at, node in enumerate(layer))
+    return layers
+
+
+def _spots(layers: list[list[int]], count: int) -> list[tuple[float, int]]:
+    """A layer that is too wide is dealt out over several rows."""
+    most = max(6, math.ceil(1.2 * math.sqrt(count)))
+    rows = []
+    for layer in layers:
+        parts = math.ceil(len(layer) / most)
+        rows += [layer[start::parts] for start in range(parts)]
+    widest = max(map(len, rows), default=0)
+    spots = [(0.0, 0)] * count
+    for height, row in enumerate(rows):
+        for at, node in enumerate(row):
+            spots[node] = at + (widest - len(row)) / 2, height
+    return spots

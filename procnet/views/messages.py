@@ -1,0 +1,20 @@
+"""A minterm on its way, as a line of text or of JSON."""
+
+import json
+import math
+
+from procnet.queries.answer import Bound
+from procnet.runtime.options import Message
+from procnet.views import digits
+from procnet.views.text import printable
+
+
+def as_line(message: Message) -> str:
+    key = ", ".join(f"{name}={state}" for name, state in message.key.items())
+    mass = digits.power(Bound(*[message.log10_mass] * 3))
+    return printable(f"{message.source} -> {message.target}  {{{key}}}  mass {mass}")
+
+
+def as_json(message: Message) -> str:
+    mass = None if message.log10_mass == -math.inf else float(message.log10_mass)
+    return json.dumps(message._asdict() | {"log10_mass": mass})

@@ -1,0 +1,374 @@
+// Draws the report from its block of JSON. Names only ever become text nodes, never markup.
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const { variables, spots = [], arcs = [], ties = [], flow = [], messages = [] } = data;
+
+const CARD = { width: 196, gap: 22, drop: 44, head: 26, line: 19, states: 6 };
+const MOST_CARDS = 60, MOST_NEIGHBOURS = 5, MOST_EDGES = 20000, PAGE = 25, MOST_STATES = 100;
+const isLarge = variables.length > MOST_CARDS || spots.length > 3 * MOST_CARDS;
+
+function filled(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  for (const child of children.flat()) if (child) node.append(child);
+  return node;
+}
+const html = (tag, attributes, ...children) =>
+  filled(document.createElement(tag), attributes, children);
+const svg = (tag, attributes, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const label = (x, y, text, attributes = {}) => svg("text", { x, y, ...attributes }, text);
+const clipped = (text, most) =>
+  [...text].length > most ? [...text].slice(0, most - 1).join("") + "…" : text;
+const largest = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);
+const smallest = (values) => values.reduce((a, b) => Math.min(a, b), Infinity);
+const reveal = (id) => (byId(id).hidden = false);
+const END = { "text-anchor": "end" }, MIDDLE = { "text-anchor": "middle" };
+
+// What can be measured of a variable, to shade and to sort by.
+for (const variable of variables) {
+  variable.isEvidence = "observed" in variable || "likelihood" in variable;
+  variable.width = variable.shares && largest(variable.shares.map((at) => at[2] - at[0]));
+}
+for (const [place, , sent, held] of flow) {
+  if (place !== null) Object.assign(variables[place], { sent, held: held ?? undefined });
+}
+const measures = Object.entries({
+  width: "width of interval", held: "mass held", sent: "minterms sent",
+}).filter(([key]) => variables.some((variable) => variable[key] !== undefined));
+
+// Cards: a variable with a bar for each state.
+
+function bar([lower, guess, upper, known], x, y, width, height) {
+  const piece = (kind, from, length) =>
+    svg("rect", { class: kind, x: x + from * width, y, width: length, height });
+  return [
+    piece("track", 0, width), piece("maybe", 0, upper * width), piece("sure", 0, lower * width),
+    !known && guess !== null && piece("guess", guess - 1 / width, 2),
+  ];
+}
+
+function stateText(variable, state) {
+  const share = variable.shares?.[state];
+  if (variable.observed === state) return "observed";
+  if (share) return share[3] || share[4];
+  return variable.likelihood ? `× ${variable.likelihood[state]}` : "";
+}
+
+function shownStates(variable, most) {
+  if ("observed" in variable) return [variable.observed];
+  const all = [...variable.states.keys()];
+  const weight = (state) => variable.shares?.[state][1] ?? variable.shares?.[state][2] ?? 0;
+  return all.sort((a, b) => weight(b) - weight(a)).slice(0, most).sort((a, b) => a - b);
+}
+
+function card(node) {
+  const variable = variables[node];
+  if (!variable) {
+    const mark = { class: "faint", x: CARD.width / 2 - 6, width: 12, height: 12 };
+    return { height: 12, shape: svg("g", {}, svg("rect", mark)) };
+  }
+  const states = shownStates(variable, CARD.states);
+  const more = "observed" in variable ? 0 : variable.states.length - states.length;
+  const height = CARD.head + CARD.line * (states.length + (more > 0)) + 4;
+  const rows = states.map((state, row) => {
+    const y = CARD.head + row * CARD.line, text = stateText(variable, state);
+    const share = variable.shares?.[state];
+    return svg("g", {},
+      svg("title", {}, `${variable.states[state]} ${text} ${share?.[5] ?? ""}`),
+      label(8, y + 8, clipped(variable.states[state], Math.max(27 - text.length, 4))),
+      label(CARD.width - 8, y + 8, text, END),
+      share && bar(share, 8, y + 11, CARD.width - 16, 5));
+  });
+  const shape = svg("g", { class: variable.isEvidence ? "card evidence" : "card" },
+    svg("title", {}, variable.name),
+    svg("rect", { class: "frame", width: CARD.width, height, rx: 6 }),
+    label(8, 17, clipped(variable.name, 20), { class: "name" }), rows,
+    more > 0 && label(8, height - 9, `and ${more} more states`, { class: "faint" }));
+  if (isLarge) shape.addEventListener("click", () => focusOn(node));
+  return { height, shape };
+}
+
+// The diagram: cards at given columns and rows, and the edges among them.
+
+let cards = new Map();
+
+function edge(from, to, directed, kind = "") {
+  const a = cards.get(from), b = cards.get(to), x1 = a.x + CARD.width / 2;
+  const down = b.y > a.y, level = a.y === b.y;
+  const x2 = b.x + CARD.width / 2 + Math.sign(a.x - b.x) * (variables[to] ? 24 : 0);
+  const y1 = down ? a.y + a.height : a.y, y2 = down || level ? b.y : b.y + b.height;
+  // An edge that passes a row goes down the gutter between two columns.
+  const aside = Math.abs(a.row - b.row) > 1 && Math.abs(a.x - b.x) < CARD.width ? CARD.width * 0.75 : 0;
+  const bend = level ? -28 : (y2 - y1) / 3;
+  const controls = `${x1 + aside} ${y1 + bend} ${x2 + aside} ${y2 + (level ? bend : -bend)}`;
+  const head = directed ? { "marker-end": `url(#head${kind})` } : {};
+  return svg("path", { class: `edge ${kind}`, d: `M${x1} ${y1}C${controls} ${x2} ${y2}`, ...head });
+}
+
+function drawDiagram(placed) {
+  cards = new Map(placed.map(([node, column, row]) =>
+    [node, { ...card(node), row, x: 4 + column * (CARD.width + CARD.gap) }]));
+  const all = [...cards.values()];
+  let y = 26;
+  for (let row = 0; row <= largest(all.map((at) => at.row)); row++) {
+    const level = all.filter((at) => at.row === row);
+    for (const at of level) at.shape.setAttribute("transform", `translate(${at.x} ${(at.y = y)})`);
+    if (level.length) y += largest(level.map((at) => at.height)) + CARD.drop;
+  }
+  const lines = (edges, directed) =>
+    edges.filter((ends) => ends.every((at) => cards.has(at))).map((ends) => edge(...ends, directed));
+  const head = (id, kind) => svg("marker",
+    { id, refX: 10, refY: 5, markerWidth: 10, markerHeight: 10, orient: "auto", markerUnits: "userSpaceOnUse" },
+    svg("path", { class: kind, d: "M0 0L10 5L0 10z" }));
+  const width = largest(all.map((at) => at.x)) + CARD.width + 60;
+  const style = `max-width:${width}px;min-width:${0.7 * width}px`;
+  byId("diagram").replaceChildren(svg("svg", { viewBox: `0 0 ${width} ${y - CARD.drop + 6}`, style },
+    head("head", "faint"), head("headactive", "held"), lines(ties, false), lines(arcs, true),
+    all.map((at) => at.shape), svg("g", { id: "sent" })));
+}
+
+// A large model: a map of dots, and the cards around one variable.
+
+let focused = 0;
+
+function focusOn(node) {
+  const across = (edges, side, at) => edges.filter((ends) => ends[side] === at).map((ends) => ends[1 - side]);
+  const above = [...across(arcs, 1, node), ...across(ties, 1, node)];
+  const below = [...across(arcs, 0, node), ...across(ties, 0, node)];
+  const rows = [above, [node], below].map((row) => [...new Set(row)].slice(0, MOST_NEIGHBOURS));
+  const mates = rows[2].filter((at) => !variables[at]).flatMap((at) => across(ties, 1, at));
+  const fresh = [...new Set(mates)].filter((at) => !rows.flat().includes(at));
+  rows.push(fresh.slice(0, MOST_NEIGHBOURS));
+  const widest = largest(rows.map((row) => row.length));
+  drawDiagram(rows.flatMap((row, depth) => row.map((at, i) => [at, i + (widest - row.length) / 2, depth])));
+  cards.get((focused = node)).shape.classList.add("active");
+  const unseen = new Set([...above, ...below, ...fresh, node]).size - cards.size;
+  if (unseen > 0) byId("diagram").append(html("p", { class: "key" }, `${unseen} more neighbours are not drawn.`));
+  drawMap();
+}
+
+function mapFrame() {
+  const columns = largest(spots.map((at) => at[0])) + 1, rows = largest(spots.map((at) => at[1])) + 1;
+  const width = byId("map").clientWidth, height = Math.min(Math.max(rows * 14, 120), 480);
+  const radius = Math.min(Math.max(Math.sqrt((width * height) / spots.length) / 6, 1), 5);
+  const points = spots.map(([column, row]) =>
+    [8 + ((column + 0.5) / columns) * (width - 16), 8 + ((row + 0.5) / rows) * (height - 16)]);
+  return { width, height, radius, points };
+}
+
+function drawMap() {
+  const canvas = byId("map"), pen = canvas.getContext("2d"), key = byId("shade").value;
+  const { width, height, radius, points } = mapFrame();
+  const colours = getComputedStyle(canvas), colour = (name) => colours.getPropertyValue(name);
+  Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  const edges = [...arcs, ...ties], stride = Math.ceil(edges.length / MOST_EDGES);
+  const stroke = (chosen, name, alpha) => {
+    Object.assign(pen, { strokeStyle: colour(name), globalAlpha: alpha });
+    pen.beginPath();
+    for (const [from, to] of chosen) pen.moveTo(...points[from]), pen.lineTo(...points[to]);
+    pen.stroke();
+  };
+  const dot = (node, name, alpha, size) => {
+    Object.assign(pen, { fillStyle: colour(name), globalAlpha: alpha });
+    pen.beginPath();
+    pen.arc(...points[node], size, 0, 2 * Math.PI);
+    pen.fill();
+  };
+  stroke(edges.filter((_, at) => at % stride === 0), "--rule", 0.45);
+  const top = largest(variables.map((variable) => variable[key] ?? -Infinity));
+  const part = (value) => (key === "held" ? 10 ** ((value - top) / 3) : value / Math.max(top, 1e-3));
+  variables.forEach((variable, node) => {
+    if (variable.isEvidence) dot(node, "--seen", 1, radius);
+    else if (variable[key] === undefined) dot(node, "--faint", 0.3, radius);
+    else dot(node, "--sure", 0.2 + 0.8 * part(variable[key]), radius);
+  });
+  stroke(edges.filter((ends) => ends.includes(focused)), "--active", 0.8);
+  dot(focused, "--active", 1, radius + 2);
+}
+
+function showOverview() {
+  reveal("overview");
+  byId("shade").append(...measures.map(([value, text]) => html("option", { value }, text)));
+  byId("shade").addEventListener("change", drawMap);
+  addEventListener("resize", drawMap);
+  byId("map").addEventListener("click", ({ offsetX, offsetY }) => {
+    const near = mapFrame().points.slice(0, variables.length);
+    const distances = near.map(([x, y]) => Math.hypot(x - offsetX, y - offsetY));
+    focusOn(distances.indexOf(smallest(distances)));
+  });
+  focusOn(sorted(measures[0]?.[0])[0]);
+}
+
+// The messages of a small model, one by one.
+
+function showMessage() {
+  const step = Number(byId("step").value), [from, to, text] = messages[step - 1] ?? [];
+  byId("count").textContent = `${step} of ${data.moreMessages ? "the first " : ""}${messages.length}`;
+  byId("message").textContent = text ??
+    "These messages are from a short run of their own, in which every variable is a task.";
+  for (const [node, { shape }] of cards) shape.classList.toggle("active", node === to || node === from);
+  const visible = cards.has(from) && cards.has(to) && from !== to;
+  byId("sent").replaceChildren(...(visible ? [edge(from, to, true, "active")] : []));
+}
+
+function showReplay() {
+  let timer = null;
+  const move = (steps) => {
+    byId("step").value = Number(byId("step").value) + steps;
+    showMessage();
+    if (timer && Number(byId("step").value) === messages.length) toggle();
+  };
+  const toggle = () => {
+    if (!timer && Number(byId("step").value) === messages.length) byId("step").value = 0;
+    timer = timer ? clearInterval(timer) : setInterval(move, 600, 1);
+    byId("play").textContent = timer ? "Pause" : "Play";
+  };
+  reveal("replay");
+  byId("step").max = messages.length;
+  byId("step").addEventListener("input", showMessage);
+  byId("back").addEventListener("click", () => move(-1));
+  byId("forward").addEventListener("click", () => move(1));
+  byId("play").addEventListener("click", toggle);
+  showMessage();
+}
+
+// Charts.
+
+const PLOT = { left: 70, right: 580, top: 12, bottom: 210 };
+
+function axis(low, high, from, to) {
+  const pad = Math.max((high - low) * 0.04, Math.abs(high) * 1e-6, 1e-6);
+  const start = low === 0 ? 0 : low - pad, span = high + pad - start;
+  const unit = 10 ** Math.floor(Math.log10(span / 4));
+  const step = unit * [1, 2, 5, 10].find((times) => span / (unit * times) <= 6);
+  const ticks = [];
+  for (let at = Math.ceil(start / step); at * step <= start + span; at++) ticks.push(at * step);
+  return { ticks, at: (value) => from + ((value - start) / span) * (to - from) };
+}
+
+function chart(title, caption, x, y, marks) {
+  const text = (value) => Math.abs(value) >= 1e5 && Number.isInteger(value)
+    ? value.toLocaleString("en", { notation: "compact" }) : String(Number(value.toPrecision(9)));
+  return html("div", {}, html("h3", {}, title), svg("svg", { viewBox: "0 0 600 250" },
+    y.ticks.flatMap((tick) => [
+      svg("path", { class: "grid", d: `M${PLOT.left} ${y.at(tick)}H${PLOT.right}` }),
+      label(PLOT.left - 6, y.at(tick) + 4, text(tick), END)]),
+    x.ticks.map((tick) => label(x.at(tick), PLOT.bottom + 16, text(tick), MIDDLE)),
+    label((PLOT.left + PLOT.right) / 2, 244, caption, { ...MIDDLE, class: "faint" }), marks));
+}
+
+function historyChart({ title, seconds, lines }) {
+  // The first bounds can be far out. The scale is set by what follows, and they run off the top.
+  const end = seconds.at(-1), late = seconds.findIndex((at) => at >= end / 20);
+  const first = lines.widest ? 0 : Math.max(Math.min(late, seconds.length - 2), 0);
+  const values = Object.values(lines).flatMap((line) => line.slice(first)).filter((at) => at !== null);
+  if (!values.length) return html("p", {}, `${title}: no finite bound to draw.`);
+  const x = axis(0, end, PLOT.left, PLOT.right);
+  const y = axis(lines.widest ? 0 : smallest(values), largest(values), PLOT.bottom, PLOT.top);
+  const height = (value) => Math.min(Math.max(y.at(value ?? -Infinity), PLOT.top - 12), PLOT.bottom + 2);
+  const until = (step) => x.at(seconds[step + 1] ?? end);
+  const band = (lines.upper ?? []).map((upper, step) => {
+    const top = height(upper ?? Infinity), left = x.at(seconds[step]);
+    const size = { width: until(step) - left, height: height(lines.lower[step]) - top };
+    return svg("rect", { class: "maybe", x: left, y: top, ...size, "shape-rendering": "crispEdges" });
+  });
+  const marks = Object.entries(lines).flatMap(([name, line]) => {
+    const inside = (value) => value !== null && height(value) === y.at(value);
+    const steps = line.map((value, step) => !inside(value) ? "" :
+      `${step && inside(line[step - 1]) ? "L" : "M"}${x.at(seconds[step])} ${y.at(value)}H${until(step)}`);
+    const last = { class: ["estimate", "mean"].includes(name) ? "guess" : "sure", cx: x.at(end), r: 3 };
+    return [svg("path", { class: `line ${name}`, d: steps.join("") }),
+      line.at(-1) !== null && svg("circle", { ...last, cy: y.at(line.at(-1)) })];
+  });
+  const key = lines.widest ? "solid: the widest; dashed: the mean" : "the truth is in the band; dashed: the estimate";
+  return chart(title, `seconds (${key})`, x, y, [...band, ...marks]);
+}
+
+function flowChart(title, kind, values, floor) {
+  const known = values.filter((at) => at !== null);
+  const x = axis(0, values.length, PLOT.left, PLOT.right);
+  const y = axis(floor, largest(known), PLOT.bottom, PLOT.top);
+  const width = Math.max((x.at(1) - x.at(0)) * 0.85, 1);
+  const bars = values.map((value, stage) => value !== null && value > floor &&
+    svg("rect", { class: kind, x: x.at(stage), y: y.at(value), width, height: PLOT.bottom - y.at(value) },
+      svg("title", {}, `${flow[stage][1]}: ${Number(value.toPrecision(6))}`)));
+  const few = values.length <= 12;
+  const names = few ? flow.map(([, name], stage) =>
+    label(x.at(stage) + width / 2, PLOT.bottom + 16, clipped(name, Math.floor(width / 6)), MIDDLE)) : [];
+  return chart(title, "variables, in the order that minterms pass them", few ? { ticks: [] } : x, y, [...bars, ...names]);
+}
+
+function showFlow() {
+  reveal("flow");
+  if (!flow.length) {
+    byId("flow-note").textContent = "This run recorded no wave of minterms.";
+    return;
+  }
+  byId("flow-note").textContent = `In the latest wave${data.flowIsReplayed ? " of the replayed run" : ""}.`;
+  byId("flow-charts").append(flowChart("Minterms sent", "sure", flow.map((at) => at[2]), 0));
+  const holders = flow.filter((at) => at[3] !== null).sort((a, b) => b[3] - a[3]);
+  if (!holders.length) return byId("holders").append("No mass is held: every minterm reached the sink.");
+  const floor = Math.max(holders.at(-1)[3] - 1, holders[0][3] - 12);
+  byId("flow-charts").append(flowChart("log10 of the mass held or shed", "held", flow.map((at) => at[3]), floor));
+  byId("holders").append("Most is held at ", ...holders.slice(0, 8).flatMap(([place, name, , mass], at) =>
+    [at ? ", " : "", place === null ? name : link(place), ` (${mass.toFixed(2)})`]), ".");
+}
+
+// The list of variables.
+
+function link(node) {
+  const button = html("button", { class: "link" }, variables[node].name);
+  button.addEventListener("click", () => {
+    if (isLarge) focusOn(node);
+    cards.get(node).shape.scrollIntoView({ block: "center" });
+  });
+  return button;
+}
+
+function sorted(key) {
+  const value = (node) => variables[node][key] ?? -Number.MAX_VALUE;
+  return [...variables.keys()].sort((a, b) => value(b) - value(a));
+}
+
+function listVariables(page) {
+  const wanted = byId("search").value.toLowerCase();
+  const found = sorted(byId("sort").value).filter((at) => variables[at].name.toLowerCase().includes(wanted));
+  const shown = found.slice(page * PAGE, (page + 1) * PAGE), last = page * PAGE + shown.length;
+  byId("page").textContent = found.length ? `${page * PAGE + 1} to ${last} of ${found.length}` : "none found";
+  Object.assign(byId("earlier"), { disabled: !page, onclick: () => listVariables(page - 1) });
+  Object.assign(byId("later"), { disabled: last >= found.length, onclick: () => listVariables(page + 1) });
+  byId("rows").replaceChildren(...shown.flatMap((node) => {
+    const variable = variables[node], states = shownStates(variable, MOST_STATES);
+    const cut = states.length === MOST_STATES && variable.states.length > MOST_STATES;
+    return states.map((state, row) => {
+      const share = variable.shares?.[state];
+      return html("tr", { class: `${row ? "" : "first"} ${variable.isEvidence ? "evidence" : ""}` },
+        html("td", {}, !row && link(node), row === 1 && cut && `(${MOST_STATES} of ${variable.states.length} states)`),
+        html("td", {}, variable.states[state]),
+        html("td", {}, stateText(variable, state)), html("td", {}, share?.[5]),
+        html("td", {}, share && svg("svg", { width: 240, height: 11 }, bar(share, 1, 0, 238, 11))));
+    });
+  }));
+}
+
+function showVariables() {
+  reveal("variables");
+  byId("sort").append(...measures.map(([value, text]) => html("option", { value }, text)));
+  for (const id of ["search", "sort"]) byId(id).addEventListener("input", () => listVariables(0));
+  listVariables(0);
+}
+
+if (variables.length) {
+  reveal("network");
+  if (isLarge) showOverview();
+  else drawDiagram(spots.map((spot, node) => [node, ...spot]));
+  showVariables();
+}
+if (messages.length) showReplay();
+if (data.charts.length) {
+  reveal("history");
+  byId("charts").append(...data.charts.map(historyChart));
+}
+if (data.flow) showFlow();

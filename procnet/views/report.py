@@ -1,0 +1,161 @@
+"""One page that shows a network and what a run found. It needs no other file and no network.
+
+The page is a fixed script and a block of JSON. A user's text enters it only escaped or as data,
+and the page's policy lets no other script run and nothing be fetched.
+"""
+
+import base64
+import hashlib
+import json
+import math
+import os
+from contextlib import suppress
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any, TypeVar, overload
+
+from procnet.engine.run import Run
+from procnet.errors import ImpossibleEvidence, InputError
+from procnet.formats.text import Location, in_file, write_text
+from procnet.model.evidence import Evidence
+from procnet.model.network import Network
+from procnet.plan.problem import Problem
+from procnet.queries.answer import Answer, Flow
+from procnet.queries.posterior import Posterior
+from procnet.runtime.options import Message
+from procnet.views import digits
+from procnet.views.history import History
+from procnet.views.layout import lay_out
+from procnet.views.markup import as_html
+from procnet.views.messages import as_line
+from procnet.views.replay import MOST_MESSAGES, replay
+from procnet.views.sheet import sheet
+from procnet.views.text import printable
+
+_Answer = TypeVar("_Answer", bound=Answer)
+_MOST_ROWS = 500
+
+
+@overload
+def report(subject: Run[_Answer] | _Answer, path: Location) -> _Answer: ...
+@overload
+def report(subject: Network, path: Location) -> None: ...
+def report(subject: Run[Answer] | Answer | Network, path: Location) -> Answer | None:
+    """Write a page about a network, an answer or a run, and return the answer.
+
+    A run is finished first, and its page has the bounds against time as well. After Ctrl-C the
+    page shows the answer so far.
+    """
+    check_destination(path)
+    if isinstance(subject, Network):
+        _write(path, Problem(subject, Evidence({}, {})), None, History())
+        return None
+    if isinstance(subject, Answer):
+        _write(path, _problem_of(subject), subject, History())
+        return subject
+    if not isinstance(subject, Run):
+        raise InputError(f"expected a run, an answer or a network, but got {subject!r}")
+    history = History()
+    try:
+        for answer in subject:
+            history.add(answer)
+    except KeyboardInterrupt:
+        subject.interrupt()
+        write_run(subject, history, path)
+        raise
+    return write_run(subject, history, path)
+
+
+def check_destination(path: Location) -> None:
+    """Refuse before the run, and never write over a model by a slip of the hand."""
+    with in_file(path):
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise InputError("the name of a report must end in .html")
+        if Path(path).is_dir() or not os.access(Path(path).resolve().parent, os.W_OK):
+            raise InputError("cannot be written: it must be a file in a folder that you may change")
+
+
+def write_run(run: Run[_Answer], history: History, path: Location) -> _Answer:
+    answer = run.answer
+    history.add(answer)
+    _write(path, _problem_of(answer) or _problem_of(run.solver), answer, history)
+    return answer
+
+
+def _problem_of(holder: object) -> Problem | None:
+    problem = getattr(holder, "problem", None)
+    return problem if isinstance(problem, Problem) else None
+
+
+def _write(
+    path: Location, problem: Problem | None, answer: Answer | None, history: History
+) -> None:
+    data: dict[str, Any] = {"charts": history.charts(), "variables": []}
+    if problem is not None:
+        data |= lay_out(problem.network)._asdict() | {"variables": _variables(problem, answer)}
+    if problem is not None and answer is not None:
+        data |= _traffic(problem, answer)
+    script = _asset("page.js")
+    page = Template(_asset("page.html")).substitute(
+        title=escape(printable(repr(problem.network)[1:-1]) if problem else "An answer"),
+        summary="" if answer is None else _summary(answer),
+        style=_asset("page.css"),
+        script=script,
+        digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=json.dumps(data, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c"),
+    )
+    with in_file(path):
+        write_text(path, [page])
+
+
+def _asset(name: str) -> str:
+    return files("procnet.views").joinpath("page", name).read_text(encoding="utf-8")
+
+
+def _summary(answer: Answer) -> str:
+    if isinstance(answer, Posterior) and answer.joint is None:  # The page draws its rows.
+        return as_html(sheet(answer, 0, command=True))
+    return as_html(sheet(answer, _MOST_ROWS, command=True))
+
+
+def _variables(problem: Problem, answer: Answer | None) -> list[dict[str, Any]]:
+    variables = []
+    for place, variable in enumerate(problem.network.variables):
+        states = list(map(printable, variable.states))
+        shown: dict[str, Any] = {"name": printable(variable.name), "states": states}
+        if place in problem.evidence.states:
+            shown["observed"] = problem.evidence.states[place]
+        if place in problem.evidence.likelihoods:
+            shown["likelihood"] = list(map(digits.number, problem.evidence.likelihoods[place]))
+        if isinstance(answer, Posterior) and variable.name in answer:
+            bounds = answer[variable.name].values()
+            figures = [digits.probability(bound, answer.exact) for bound in bounds]
+            shown["shares"] = [
+                [*(None if at is None else round(at, 6) for at in bound[:3]), *figure]
+                for bound, figure in zip(bounds, figures, strict=True)
+            ]
+        variables.append(shown)
+    return variables
+
+
+def _traffic(problem: Problem, answer: Answer) -> dict[str, Any]:
+    messages: list[Message] = []
+    flow: list[Flow] = []
+    if answer.stop != "interrupted":
+        with suppress(ImpossibleEvidence):  # P(evidence) = 0 is an answer, with nothing to send.
+            messages, flow = replay(problem, answer.method)
+
+    def place(name: str) -> int | None:
+        return problem.network.index(name) if name in problem.network else None
+
+    return {
+        "messages": [[place(at.source), place(at.target), as_line(at)] for at in messages],
+        "moreMessages": len(messages) == MOST_MESSAGES,
+        "flowIsReplayed": not answer.flow,
+        "flow": [
+            [place(name), printable(name), int(sent), float(mass) if math.isfinite(mass) else None]
+            for name, sent, mass in answer.flow or flow
+        ],
+    }
