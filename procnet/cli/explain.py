@@ -1,0 +1,28 @@
+"""`procnet explain`: the most probable explanations."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from procnet.cli import common, output
+
+
+@click.command("explain")
+@common.model_argument
+@click.argument("targets", metavar="[VAR]...", nargs=-1)
+@click.option("--top", type=int, default=1, metavar="K", help="The K best, in order.")
+@common.evidence_options
+@common.budget_options
+@click.option("--method", metavar="M", help="auto, exact or minterms.")
+@click.option("--guide", type=int, metavar="ENTRIES", help="The guide's largest product.")
+@output.options
+def command(model: Path, targets: tuple[str, ...], top: int, **options: Any) -> None:
+    """The most probable joint state of the VARs, or of all unobserved variables."""
+    from procnet.queries.explain import start_explain
+
+    display = output.Display.taken_from(options)
+    request = common.read_request(model, options)
+    run = start_explain(request.network, targets, top=top, **request.keywords)
+    run.backdate(request.seconds)
+    display.follow(run)

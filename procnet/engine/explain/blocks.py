@@ -1,0 +1,85 @@
+"""Exact maximisation over a block of variables, with the other chosen ones held where they are.
+
+A block is a ball round a random centre. It grows while solving it is cheap, and shrinks when not.
+"""
+
+import numpy as np
+
+from procnet.arrays import Flags, Floats, Ints
+from procnet.engine.explain.cooling import finish_pass, new_guide
+from procnet.engine.explain.descent import descend
+from procnet.engine.explain.goal import Goal
+from procnet.engine.explain.landscape import Landscape
+from procnet.jit import kernel
+from procnet.plan.order import min_fill
+from procnet.plan.outline import Outline
+from procnet.runtime.batch import NOTHING
+from procnet.runtime.budget import Budget
+from procnet.tables.guide import rough_price
+
+_TRIES = 4
+
+
+class Blocks:
+    def __init__(self, goal: Goal, land: Landscape, rng: np.random.Generator) -> None:
+        self._goal, self._land, self._rng = goal, land, rng
+        self._centres = np.flatnonzero(goal.chosen)
+        self._size = 2.0 if goal.summed.any() else 32.0
+
+    def improved(self, states: Ints, seconds: float, memory: float, budget: Budget) -> Ints:
+        """An assignment that is no worse, for about so many seconds."""
+        for _ in range(_TRIES):
+            part = self._part(self._ball())
+            order = min_fill(part.outline, part.chosen.astype(np.int64), self._rng)
+            buckets = part.buckets(order)
+            budget.charge(3e-4 + 2e-6 * len(buckets.sizes))
+            price, size = rough_price(buckets)
+            if price < seconds and size < memory:
+                self._size = min(self._size * 1.1, len(self._centres))
+                guide = new_guide(part, buckets, states, 0.0, budget)
+                solvable = finish_pass(guide, budget) and guide.bound > NOTHING
+                return descend(part, guide, states) if solvable else states
+            self._size = max(self._size * 0.85, 1.0)
+        return states
+
+    def _ball(self) -> Flags:
+        chosen = self._goal.chosen
+        reached = np.zeros(len(chosen), np.bool_)
+        starts, draws = self._rng.permutation(self._centres), self._rng.random(len(chosen))
+        _grow(self._land, chosen, starts, draws, round(self._size), reached)
+        return reached & chosen
+
+    def _part(self, block: Flags) -> Goal:
+        """The block and all that is summed, with only the tables that they are in."""
+        goal = self._goal
+        cards, scopes, source = goal.outline.fixing(np.flatnonzero(goal.chosen & ~block))
+        leaves = np.flatnonzero(np.diff(scopes.starts))
+        return Goal(goal.graph, Outline(cards, scopes.take(leaves), source[leaves]), block)
+
+
+@kernel
+def _grow(
+    land: Landscape, chosen: Flags, starts: Ints, draws: Floats, size: int, reached: Flags
+) -> None:
+    """Breadth first, in a shuffled order, and from another start when a component is used up."""
+    queue, met = np.empty(len(chosen), np.int64), np.zeros(len(land.peaks), np.int64)
+    queued, head, tail = np.zeros(len(chosen), np.int64), 0, 0
+    for start in starts:
+        if not queued[start]:
+            queue[tail], queued[start] = start, 1
+            tail += 1
+        while head < tail:
+            pick = head + int(draws[head] * (tail - head))
+            variable, queue[pick] = queue[pick], queue[head]
+            head += 1
+            reached[variable] = True
+            size -= chosen[variable]
+            if size <= 0:
+                return
+            for table in land.use_tables[land.use_starts[variable] : land.use_starts[variable + 1]]:
+                last = land.scope_starts[table + (not met[table])]
+                met[table] = 1
+                for other in land.scopes[land.scope_starts[table] : last]:
+                    if not queued[other]:
+                        queue[tail], queued[other] = other, 1
+                        tail += 1

@@ -1,0 +1,73 @@
+"""What is to be maximised, after simplification, and the way back to the user's states."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from procnet.arrays import Flags, Floats, Ints, starts_of
+from procnet.engine.reduced import Reduction
+from procnet.model.factor_graph import FactorGraph
+from procnet.plan.buckets import Buckets, eliminate
+from procnet.plan.outline import Outline, flagged
+from procnet.plan.problem import Problem
+from procnet.tables.guide import GuidePlan
+
+
+class Goal(NamedTuple):
+    """Maximise over the `chosen` variables the sum over the `summed`. Both have several states.
+
+    An *assignment* has a state for every variable of the graph, which is 0 unless it is chosen.
+    """
+
+    graph: FactorGraph
+    outline: Outline
+    chosen: Flags
+
+    @property
+    def summed(self) -> Flags:
+        return (self.graph.cards > 1) & ~self.chosen
+
+    @property
+    def relaxed(self) -> "Goal":
+        """The goal of finding the best single world."""
+        return self._replace(chosen=self.graph.cards > 1)
+
+    def buckets(self, order: Ints, limit: float = np.inf) -> Buckets:
+        """A tape can only sum, so no chosen variable's bucket counts as solved."""
+        unsolved = self.chosen | (limit == 1)
+        return eliminate(self.outline, order, limit=limit, unsolved=unsolved)
+
+    def heats(self, heat: float) -> Floats:
+        """A power sum is above the maximum, so a guide is a true bound at any heat."""
+        return np.where(self.chosen, heat, 1.0)
+
+    def plan(self, buckets: Buckets, heat: float = 0.0) -> GuidePlan:
+        return GuidePlan(self.graph, buckets, self.heats(heat))
+
+
+def goal_of(reduction: Reduction) -> Goal:
+    graph = reduction.problem.graph
+    chosen = _determined(reduction.original) & (graph.cards > 1)
+    return Goal(graph, reduction.problem.outline, chosen)
+
+
+def original_states(reduction: Reduction, assignments: Ints) -> Ints:
+    """The targets' states in each assignment, numbered as the network numbers them."""
+    targets = list(reduction.original.targets)
+    first = starts_of(reduction.original.network.graph.cards)[targets]
+    alive = np.flatnonzero(reduction.alive)
+    return np.asarray(alive[np.searchsorted(alive, first) + assignments[:, targets]] - first)
+
+
+def _determined(problem: Problem) -> Flags:
+    """The targets, and the constraints' hidden variables that are functions of them.
+
+    A sum over one of those has a single term, so it need not come early in the order. A noisy-OR's
+    hidden variables are no functions of anything, and are always summed.
+    """
+    graph, own = problem.network.graph, problem.network.unconstrained_graph
+    known = (problem.wanted | (problem.observed >= 0)).tolist()
+    for table in np.flatnonzero(graph.child >= len(own.cards)).tolist():
+        *inputs, hidden = graph.scope(table).tolist()
+        known[hidden] = all(known[variable] for variable in inputs)
+    return flagged(np.flatnonzero(known), len(known))

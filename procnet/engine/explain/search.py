@@ -1,0 +1,188 @@
+"""How the time is shared among orders, guides, waves and local search.
+
+It goes in rounds, each a few times as long as the last. A round improves the order and, if the
+exact guide is then cheap, ends the matter with it. Otherwise it climbs from the best assignment,
+cools the largest guide that fits, and sends ever wider waves, pruned by what has been found.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from procnet.arrays import Ints
+from procnet.engine.explain.appraisal import Appraiser
+from procnet.engine.explain.beam import Beam, Course, course_of
+from procnet.engine.explain.climbing import Climber
+from procnet.engine.explain.cooling import (
+    PASS_PRICE,
+    Cooling,
+    finish_pass,
+    is_whole,
+    largest_buckets,
+)
+from procnet.engine.explain.descent import descend
+from procnet.engine.explain.goal import goal_of
+from procnet.engine.explain.landscape import landscape_of
+from procnet.engine.explain.ranking import Ranking
+from procnet.engine.reduced import Reduction
+from procnet.minterms.trace import Tracer
+from procnet.plan.order import min_fill
+from procnet.plan.search import OrderSearch
+from procnet.runtime.batch import NOTHING
+from procnet.runtime.budget import HOP_SECONDS, MINTERM_SECONDS, Budget
+from procnet.runtime.options import Options
+from procnet.tables.guide import rough_price
+
+_FIRST_ROUND_SECONDS = 0.05
+_GROWTH = 3
+_ORDER_SHARE, _CLIMB_SHARE, _GUIDE_SHARE, _WAVE_SHARE, _APPRAISAL_SHARE = 0.05, 0.3, 0.35, 0.3, 0.4
+_PASSES = 12
+_GUIDE_MEMORY = 0.6
+
+
+class Search:
+    def __init__(self, reduction: Reduction, ranking: Ranking, options: Options) -> None:
+        self._goal = goal = goal_of(reduction)
+        self._ranking, self._land = ranking, landscape_of(goal.graph)
+        self._tracer = options.trace and Tracer(options.trace, reduction.variables())
+        self._most_entries = options.guide or math.inf
+        self._waves_only = bool(options.method == "minterms" or options.guide or options.trace)
+        self._climbs = not self._waves_only and bool(goal.chosen.any())
+        self._sums = bool(goal.summed.any())
+        self._orders = OrderSearch(goal.outline, goal.chosen & self._sums, options.seed)
+        self._climber = Climber(goal, self._land, ranking, options.seed)
+        self._appraiser = Appraiser(reduction, ranking, options)
+        self._cooling: Cooling | None = None
+        self._course: Course | None = None
+        self._beam: Beam | None = None
+        self._next: Callable[[Budget], None] = self._begin_round
+        self._length = self._end = self._since = self._guide_price = 0.0
+        self._width, self._widest_sent = 0, 0
+        self._each = MINTERM_SECONDS
+        self._progress = True
+        self.stalled = False
+        """Whether a whole round found no room for a larger guide or a wider wave."""
+        self.method = "minterms"
+
+    def step(self, budget: Budget) -> None:
+        budget.charge(1e-5)
+        self._next(budget)
+
+    def _enter(self, phase: Callable[[Budget], None], share: float, budget: Budget) -> None:
+        self._next, self._end = phase, budget.now + share * self._length
+
+    def _begin_round(self, budget: Budget) -> None:
+        length = max(_GROWTH * self._length, _FIRST_ROUND_SECONDS)
+        self._length = length if 2.5 * length < budget.left else max(budget.left, 0.001)
+        self.stalled, self._progress = not (self._progress or self._climbs), False
+        self._enter(self._search_orders, _ORDER_SHARE, budget)
+
+    def _search_orders(self, budget: Budget) -> None:
+        orders = self._orders
+        affordable = budget.now + orders.round_seconds < self._end
+        if not orders.resting or (affordable and orders.tree.seconds > orders.round_seconds):
+            budget.charge(orders.advance(budget.workers.map, budget.workers.count))
+            return
+        self._order = self._best_order()
+        buckets = self._goal.buckets(self._order)
+        price, size = rough_price(buckets)
+        fits = price < min(self._length, budget.left / 3 + 0.01) and size < budget.memory
+        if fits and self._most_entries == math.inf:
+            self._course = self._cooling = None
+            self._cooling = Cooling(self._goal, buckets, 0.0, 0, budget)
+            self.method = "minterms" if self._waves_only else "exact"
+            self._enter(self._cool, 1.0, budget)
+        else:
+            self._enter(self._climb, _CLIMB_SHARE * self._climbs, budget)
+
+    def _best_order(self) -> Ints:
+        """The search says nothing about the order among the chosen, if others are summed."""
+        order, chosen = self._orders.order, self._goal.chosen
+        if not self._sums:
+            return order
+        late = min_fill(self._goal.outline, chosen.astype(np.int64))
+        return np.concatenate([order[~chosen[order]], late[chosen[late]]])
+
+    def _climb(self, budget: Budget) -> None:
+        if self._climbs and budget.now < self._end:
+            if not (self._sums and self._appraise(budget, promising=True)):
+                self._climber.step(_CLIMB_SHARE * self._length, self._room(budget), budget)
+            return
+        seconds, memory = _GUIDE_SHARE * self._length, _GUIDE_MEMORY * budget.memory
+        first_pass = seconds / (PASS_PRICE * _PASSES)
+        goal = self._goal
+        buckets = largest_buckets(goal, self._order, first_pass, memory, self._most_entries, budget)
+        price = rough_price(buckets)[0]
+        passes = 0 if is_whole(buckets) else int(min(seconds / (PASS_PRICE * price), 3 * _PASSES))
+        if self._course is None or price * passes > 1.5 * self._guide_price:
+            self._course = self._cooling = None  # Two guides would not fit.
+            self._cooling = Cooling(goal, buckets, 0.15 * self._land.depth(0.5), passes, budget)
+            self._guide_price, self._progress = price * passes, True
+            self._enter(self._cool, _GUIDE_SHARE, budget)
+        else:
+            self._enter(self._send_waves, _GUIDE_SHARE + _WAVE_SHARE, budget)
+
+    def _cool(self, budget: Budget) -> None:
+        cooling, ranking, goal = self._cooling, self._ranking, self._goal
+        assert cooling is not None
+        if not finish_pass(cooling.guide, budget):
+            return
+        bound, error = cooling.guide.bound, cooling.guide.error
+        ranking.allow(error)
+        ranking.bound_all(bound + error if bound > NOTHING else NOTHING)
+        if bound == NOTHING or cooling.next_pass(budget.now > self._end, budget):
+            return
+        guide, self._cooling = cooling.guide, None
+        if not guide.plan.is_split and not self._waves_only:
+            states = descend(goal, guide, np.zeros(len(goal.chosen), np.int64))
+            ranking.offer_one(states, bound, error)
+            if ranking.standing.exact:
+                return
+        self._course, self._width = course_of(goal, guide, ranking.top > 1), 0
+        self._enter(self._send_waves, _WAVE_SHARE, budget)
+
+    def _send_waves(self, budget: Budget) -> None:
+        course = self._course
+        assert course is not None
+        nodes = max(len(course.wiring.nodes), 1)
+        if self._beam is None:
+            width = self._next_width(course, nodes, budget)
+            if width <= self._width:
+                self._enter(self._settle, _APPRAISAL_SHARE, budget)
+                return
+            self._beam = Beam(course, self._ranking, width, self._tracer, budget.workers.count)
+            self._width, self._progress = width, True
+            self._since, self._sent = budget.now, budget.minterms
+        if self._beam.step(budget):
+            sent = budget.minterms - self._sent
+            if sent > 1000 * nodes:
+                self._each = (budget.now - self._since) / sent
+            if not self._beam.was_full and not course.weighs:
+                self._width = 0
+                self._enter(self._settle, _APPRAISAL_SHARE, budget)
+            self._beam = None
+
+    def _next_width(self, course: Course, nodes: int, budget: Budget) -> int:
+        """An exact guide needs no more than the top. Otherwise, all that fits the time."""
+        top, fits = self._ranking.top, course.widest(self._room(budget))
+        if not course.guide.plan.is_split:
+            return min(max(top, 2 * self._width), fits)
+        seconds = self._end - budget.now - nodes * HOP_SECONDS
+        widest = int(min(seconds / self._each, budget.work_left / 2) / nodes)
+        if not self._width:
+            return min(max(min(widest, 256), widest // 8, top), fits)
+        return min(widest, fits) if widest > 2 * self._width else 0
+
+    def _settle(self, budget: Budget) -> None:
+        if budget.now > self._end or not self._appraise(budget, promising=False):
+            self._next = self._begin_round
+
+    def _appraise(self, budget: Budget, promising: bool) -> bool:
+        busy = self._appraiser.step(_APPRAISAL_SHARE * self._length / 2, promising, budget)
+        self._progress |= busy
+        return busy
+
+    def _room(self, budget: Budget) -> float:
+        taken = 8 * self._course.guide.plan.entries if self._course else 0
+        return 0.8 * max(budget.memory - taken, budget.memory / 8)

@@ -1,0 +1,111 @@
+"""The answer to `explain`: the best assignments found, and a bound on all others."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from procnet.engine.explain.explainer import Explainer
+from procnet.engine.run import Progress
+from procnet.queries.answer import Answer, Bound, import_pandas, log10_bound
+from procnet.runtime.batch import NOTHING
+from procnet.runtime.finding import Finding
+
+if TYPE_CHECKING:
+    import pandas
+
+Rows = tuple[str, list[str], list[list[object]]]
+"""A title, a header and rows of plain values."""
+
+
+class Explanation(NamedTuple):
+    assignment: dict[str, str]
+    log10: Bound
+    """Of its weight, which is joint with the evidence and the constraints."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"assignment": self.assignment, "log10": self.log10.to_dict()}
+
+
+class Explanations(Answer):
+    """A sequence of explanations, best first. It is empty until one has been found."""
+
+    def __init__(self, explainer: Explainer, progress: Progress) -> None:
+        super().__init__(progress, explainer.notes)
+        self._standing = standing = explainer.standing
+        self._error, problem = explainer.error, explainer.problem
+        self._states = explainer.states(standing)
+        self._variables = [problem.network.variables[at] for at in problem.targets]
+        self.log10_upper = self._log10(Finding(upper=standing.upper)).upper
+        """No assignment is above this."""
+        self.proved = standing.proved
+        """How many of the first are known to be in their place: nothing else outweighs them."""
+
+    @cached_property
+    def explanations(self) -> list[Explanation]:
+        names = [variable.name for variable in self._variables]
+        states = [variable.states for variable in self._variables]
+        return [
+            Explanation(
+                dict(zip(names, map(tuple.__getitem__, states, row), strict=True)),
+                self._log10(weight._replace(upper=min(weight.upper, self._standing.upper))),
+            )
+            for row, (_, weight) in zip(self._states.tolist(), self._standing.best, strict=True)
+        ]
+
+    def __len__(self) -> int:
+        return len(self._states)
+
+    def __iter__(self) -> Iterator[Explanation]:
+        return iter(self.explanations)
+
+    def __getitem__(self, rank: int) -> Explanation:
+        return self.explanations[rank]
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {
+            "explanations": [explanation.to_dict() for explanation in self],
+            "log10_upper": None if self.log10_upper == NOTHING else self.log10_upper,
+            "proved": self.proved,
+        }
+
+    def rows(self) -> Rows:
+        """A column for each explanation, or a row for each if they outnumber the variables."""
+        names, ranks = [variable.name for variable in self._variables], range(1, len(self) + 1)
+        lines: list[list[object]] = [
+            [_shown(log10), *assignment.values()] for assignment, log10 in self
+        ]
+        if len(self) > max(len(names), 6):
+            ranked = [[rank, *line] for rank, line in zip(ranks, lines, strict=True)]
+            return self._title, ["rank", "log10", *names], ranked
+        columns = [list(row) for row in zip(["log10", *names], *lines, strict=True)]
+        return self._title, ["rank", *map(str, ranks)], columns if lines else []
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """A row for each explanation, indexed by the bounds on its log10."""
+        pandas = import_pandas()
+        bounds = pandas.DataFrame([at.log10[:3] for at in self], columns=Bound._fields[:3])
+        frame: pandas.DataFrame = pandas.DataFrame(
+            [explanation.assignment for explanation in self],
+            pandas.MultiIndex.from_frame(bounds.add_prefix("log10_")),
+            [variable.name for variable in self._variables],
+        )
+        return frame
+
+    @property
+    def _title(self) -> str:
+        several = len(self) > 1
+        if len(self) and self.proved == len(self):
+            return f"The {len(self)} best explanations" if several else "The best explanation"
+        found = "The best explanations so far" if several else "The best explanation so far"
+        found = found if len(self) else "No explanation found yet"
+        return f"{found}; none has a log10 above {self.log10_upper + 5e-7:.6f}"
+
+    def _log10(self, weight: Finding) -> Bound:
+        return log10_bound(weight.widened(self._error))
+
+
+def _shown(log10: Bound) -> object:
+    """A weight that is still open is never shown as one number."""
+    if log10.upper - log10.lower < 1e-6:
+        return round(log10.lower / 2 + log10.upper / 2, 6) + 0.0
+    return f"{log10.lower - 5e-5:.4f} to {log10.upper + 5e-5:.4f}"
