@@ -36,7 +36,7 @@ def account(answer: Answer, command: bool) -> list[str]:
     elif lever:
         line += f" A {direction} {option(lever)} would tighten the bounds."
     elif answer.stop == "interrupted":
-        line += " The bounds hold, and a longer run would tighten them."
+        line += " A longer run would tighten the bounds."
     notes = [f"{key.replace('_', ' ')}: {_note(value)}" for key, value in answer.notes.items()]
     return [printable("; ".join(notes)), line] if notes else [line]
 

@@ -17,6 +17,8 @@ _SETTLED = 1e-10
 """Bounds that agree to this part of their size are shown as one number."""
 _ROUNDING = 1e-6
 """And so are those of an exact answer, unless rounding has taken them further apart than this."""
+_NARROW = 1e-5
+"""An estimate adds nothing to an interval as narrow as this."""
 
 
 class Figure(NamedTuple):
@@ -55,7 +57,7 @@ def power(log10: Bound, exact: bool = False) -> Figure:
         return Figure(_text(_WIDE.normalize(rounded)))
     place = _place(lower, upper)
     ends = [min(place, end.adjusted() - 1) if end else place for end in (lower, upper)]
-    error = None
+    error, guess = None, None if log10.upper - log10.lower < _NARROW else guess
     if guess is not None and log10.stderr and log10.stderr < 0.1:  # Past that it is lopsided.
         error = _WIDE.multiply(guess, Decimal(log10.stderr * math.log(10)))
     return Figure("", _interval(lower, upper, *ends), _guess(guess, error, place))
@@ -90,7 +92,8 @@ def _figure(bound: Bound, exact: bool, known: Callable[[float], str]) -> Figure:
         return Figure(known(0.0 if lower <= 0 <= upper else (lower + upper) / 2))
     low, high = Decimal(float(lower)), Decimal(float(upper))
     place = _place(low, high)
-    middle = None if guess is None else Decimal(float(guess))
+    idle = guess is not None and upper - lower < min(_NARROW, abs(guess) / 100)
+    middle = None if guess is None or idle else Decimal(float(guess))
     spread = Decimal(float(error)) if error and error < upper - lower else None
     return Figure("", _interval(low, high, place, place), _guess(middle, spread, place))
 

@@ -29,7 +29,7 @@ class History:
 
     def charts(self) -> list[dict[str, Any]]:
         """Each has a title, the times, and named lines whose gaps are null."""
-        if not self.answers:
+        if len({answer.stop for answer in self.answers}) < 2:  # It was over in one step.
             return []
         charts = []
         labelled = [_headline(answer) for answer in self.answers]

@@ -30,10 +30,12 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
     said = False
 
-    def on_start(self, _: object) -> None:
+    def on_start(self, compiling: Any) -> None:
         if not self.said:
             self.said = True
-            print("Compiling kernels. They are kept, so this happens once.", file=sys.stderr)
+            kept = compiling.data["dispatcher"].stats.cache_path is not None
+            fate = "They are kept for later runs" if kept else "Set XDG_CACHE_HOME to keep them"
+            print(f"Compiling kernels, which takes a while. {fate}.", file=sys.stderr)
 
     def on_end(self, _: object) -> None:
         pass

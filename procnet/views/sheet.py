@@ -126,9 +126,11 @@ def _spread(answer: Posterior) -> list[str]:
     if len(answer) <= _MANY / 4:
         return []
     widths = np.array([width(marginal) for marginal in answer.values()])
-    counts = [f"{int((widths <= at).sum()):,} to within {at:g}" for at in (0.1, 0.01, 1e-6)]
     widest = shortened(printable(list(answer)[int(widths.argmax())]), 40)
-    return [f"Of {len(answer):,} variables, {', '.join(counts)}. The widest is {widest}."]
+    return [
+        f"{int((widths <= 0.01).sum()):,} of {len(answer):,} variables are known to within 0.01."
+        f" The widest interval, about {widths.max():.2g}, is on '{widest}'."
+    ]
 
 
 def _probability(answer: Probability) -> Sheet:

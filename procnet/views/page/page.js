@@ -206,8 +206,7 @@ function showOverview() {
 function showMessage() {
   const step = Number(byId("step").value), [from, to, text] = messages[step - 1] ?? [];
   byId("count").textContent = `${step} of ${data.moreMessages ? "the first " : ""}${messages.length}`;
-  byId("message").textContent = text ??
-    "These messages are from a short run of their own, in which every variable is a task.";
+  byId("message").textContent = text ?? "Step through the minterms as they pass from task to task.";
   for (const [node, { shape }] of cards) shape.classList.toggle("active", node === to || node === from);
   const visible = cards.has(from) && cards.has(to) && from !== to;
   byId("sent").replaceChildren(...(visible ? [edge(from, to, true, "active")] : []));

@@ -1,0 +1,106 @@
+"""Reports, in a real browser that may fetch nothing."""
+
+import shutil
+
+import pytest
+from views.view_models import HOSTILE, chain, hostile, tangle
+
+import procnet
+from procnet.views.report import report
+
+QUIET = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    page, path, faults = browser.new_page(offline=True), tmp_path / "report.html", []
+    page.on("pageerror", faults.append)
+    page.on("console", faults.append)
+    page.on("request", lambda request: request.url == path.as_uri() or faults.append(request))
+
+    def show(subject):
+        answer = report(subject, path)
+        page.goto(path.as_uri())
+        return page, answer
+
+    yield show
+    assert not faults
+    page.close()
+
+
+def test_bars_evidence_and_replay(opened):
+    page, answer = opened(procnet.start(procnet.load("asia"), evidence={"xray": "yes"}))
+    assert page.locator(".card").count() == page.locator(".edge").count() == 8
+    assert page.locator(".card.evidence .name").all_text_contents() == ["xray"]
+    lung = page.locator(".card", has_text="lung")
+    sure, track = (
+        float(lung.locator(at).first.get_attribute("width")) for at in (".sure", ".track")
+    )
+    assert sure / track == pytest.approx(answer["lung"]["yes"].lower, abs=1e-5)
+    page.click("#forward")
+    first = page.inner_text("#message")
+    assert first.startswith("start -> ") and page.locator(".card.active").count() == 1
+    page.click("#forward")
+    assert page.locator(".card.active").count() == 2 and page.locator(".edge.active").count() == 1
+    page.click("#back")
+    assert page.inner_text("#message") == first
+    page.click("#play")
+    page.locator("#message").filter(has_not_text="start").wait_for()
+
+
+def test_names_stay_text(opened):
+    run = procnet.start(hostile(), HOSTILE[:3], {HOSTILE[5]: HOSTILE[1]}, joint=True, guide=1)
+    page, _ = opened(run)
+    page.click("#forward")
+    assert page.evaluate("window.broken") is None
+    assert page.locator("script").count() == 2 and page.locator("img").count() == 0
+    names = page.locator("#rows .link").all_text_contents()
+    assert names == [*HOSTILE[:3], r"\x1b[2J\x07\nbell\u202e", *HOSTILE[4:]]
+    assert HOSTILE[0] in page.inner_text("#summary") and HOSTILE[1] in page.title()
+
+
+def test_a_run_has_its_bounds_against_time(opened):
+    page, answer = opened(procnet.start(tangle(), max_minterms=20_000))
+    assert answer.stop == "work" and "--max-minterms" in page.inner_text("#summary")
+    assert page.locator("#charts h3").first.inner_text() == "log10 Z"
+    assert page.locator("#charts .line.upper").get_attribute("d").count("H") > 1
+    assert "NaN" not in page.inner_html("#history")
+
+
+def test_a_large_model_is_searched_and_seen_one_neighbourhood_at_a_time(opened):
+    page, _ = opened(procnet.query(chain(3000)))
+    assert page.is_visible("#map") and page.locator("*").count() < 2000
+    page.fill("#search", "v2718")
+    page.click("#rows .link")
+    assert page.locator(".card .name").all_text_contents() == ["v2717", "v2718", "v2719"]
+    page.click("#map", position={"x": 600, "y": 240})
+    assert 1400 < int(page.locator(".card.active .name").text_content()[1:]) < 1600
+
+
+def test_other_subjects(opened):
+    asia = procnet.load("asia")
+    page, _ = opened(procnet.load("linkage"))
+    assert page.locator(".card").count() > 1
+    page, _ = opened(procnet.start_probability(asia, None, {"lung": "yes", "either": "no"}))
+    assert page.inner_text("#summary").split()[:2] == ["P(evidence)", "0"]
+    assert page.locator(".card.evidence").count() == 2
+
+
+@pytest.mark.parametrize("name", ["model.bif", "missing/report.html"])
+def test_a_bad_destination_is_refused_before_the_run(tmp_path, name):
+    run = procnet.start(chain(2))
+    with pytest.raises(procnet.InputError, match=name):
+        report(run, tmp_path / name)
+    assert run.answer.stop == "running" and not any(tmp_path.iterdir())

@@ -1,0 +1,92 @@
+import pytest
+from rich.cells import cell_len
+from views.view_models import HOSTILE, chain, hostile, tangle
+
+import procnet
+from procnet import Answer, Bound
+from procnet.engine.run import Progress
+from procnet.views.terminal import as_text, encodable
+
+
+class Listing(Answer):
+    def rows(self):
+        return "Best", ["rank", "log10", "who"], [[1, Bound(-2.519, None, -1.201), "a\tb"]]
+
+
+def listing(stop, **notes):
+    return Listing(Progress(stop, 2.0, 1234), {"method": "minterms"} | notes)
+
+
+def test_an_exact_table():
+    answer = procnet.query(procnet.load("asia"), ["lung"], {"xray": "yes"})
+    assert repr(answer).splitlines() == [
+        "Given xray=yes",
+        "variable  state  probability",
+        "lung      yes    0.488711     ██████████··········",
+        "          no     0.511289     ██████████··········",
+        "P(evidence) = 0.11029",
+        "Exact (method exact).",
+    ]
+
+
+def test_a_joint_table_has_a_column_for_each_variable():
+    lines = repr(procnet.query(chain(2), joint=True)).splitlines()
+    assert lines[0].split() == ["v0", "v1", "probability"]
+    assert [line.split()[:3] for line in lines[1:3]] == [
+        ["on", "on", "0.225000"],
+        ["on", "off", "0.025000"],
+    ]
+
+
+def test_an_unfinished_answer_shows_intervals_and_never_a_bare_estimate():
+    answer = procnet.query(tangle(), ["v0"], max_minterms=2000)
+    lines = as_text(answer, command=True).splitlines()
+    assert all("[" in line and "░" in line for line in lines[1:3])
+    assert lines[3].startswith("Z in [")
+    assert "larger --max-minterms" in lines[-1]
+    assert "larger max_minterms=" in repr(answer)
+
+
+@pytest.mark.parametrize(
+    ("stop", "advice"),
+    [("time", "larger --time"), ("memory", "larger --memory"), ("tolerance", "smaller --tol")],
+)
+def test_the_last_line_names_the_option_that_would_help(stop, advice):
+    assert advice in as_text(listing(stop), command=True).splitlines()[-1]
+
+
+def test_rows_and_notes_of_any_answer_but_not_its_flow():
+    answer = listing("time", dead_ends=12345, flow=[("v", 3, -1.0)])
+    assert repr(answer).splitlines()[:-1] == [
+        "Best",
+        "rank  log10         who",
+        "1     [-2.6, -1.2]  a\\tb",
+        "[lower, upper] is guaranteed; ~ marks an estimate.",
+        "dead ends: 12,345",
+    ]
+    assert "flow" not in answer.to_dict()
+    assert answer.flow[0].minterms == 3
+
+
+def test_names_stay_text():
+    network = hostile()
+    text = repr(procnet.query(network, evidence={HOSTILE[0]: HOSTILE[3]}))
+    text += repr(procnet.info(network))
+    assert text.replace("\n", "").isprintable()
+    assert "[bold red]x[/]" in text and r"\x1b[2J\x07\nbell\u202e" in text
+    assert len({cell_len(line) for line in text.splitlines() if "·" in line}) == 1
+    assert "\\u5909" in encodable(text, "ascii") and "###" in encodable(text, "ascii")
+
+
+def test_a_thousand_variables_take_a_line_each_and_a_repr_stays_short():
+    answer = procnet.query(chain(1000))
+    lines = as_text(answer, command=True).splitlines()
+    assert len(lines) == 1002 and max(map(len, lines)) <= 80
+    assert lines[-2].split() == ["v999", "on", "0.666667", "off", "0.333333"]
+    assert len(repr(answer).splitlines()) < 70 and "1,940 more rows" in repr(answer)
+
+
+def test_a_probability_too_small_for_a_float():
+    nodes = [procnet.Node(f"v{at}", 2, [1e-100, 1]) for at in range(9)]
+    answer = procnet.probability(procnet.BayesianNetwork(nodes), None, {at.name: 0 for at in nodes})
+    assert repr(answer).split()[:4] == ["P(evidence)", "1e-900", "log10", "-900"]
