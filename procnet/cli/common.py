@@ -63,6 +63,11 @@ method_options = all_of(
     click.option("--caching/--no-caching", default=None, help="For andor: remember contexts."),
 )
 
+save_option = click.option(
+    "--save", type=_FILE, metavar="FILE", help="Keep the run, for `procnet resume`."
+)
+cluster_option = click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler, or local.")
+
 
 @dataclass(frozen=True)
 class Request:
@@ -77,19 +82,26 @@ class Request:
 def read_request(model: Path, given: dict[str, Any]) -> Request:
     """Read the files that the options name. Output options must have been taken out."""
     from procnet.formats import load
-    from procnet.runtime.options import Options
 
     start = perf_counter()
     network = load(model)
     keywords = {name: value for name, value in given.items() if value not in (None, ())}
     findings = _findings(network, keywords)
-    options = Options().updated(keywords)  # type: ignore[arg-type]
     seconds = perf_counter() - start
+    return Request(network, budgets_left(keywords, seconds) | findings, seconds)
+
+
+def budgets_left(given: dict[str, Any], seconds: float = 0.0) -> dict[str, Any]:
+    """The options that were given, less the time and memory that the command has taken so far."""
+    from procnet.runtime.options import Options
+
+    keywords = {name: value for name, value in given.items() if value is not None}
+    options = Options().updated(keywords)  # type: ignore[arg-type]
     if options.seconds is not None:
         keywords["time"] = max(options.seconds - seconds, 0.0)
     if options.memory is not None:
         keywords["memory"] = _memory_left(options.memory)
-    return Request(network, keywords | findings, seconds)
+    return keywords
 
 
 def _findings(network: "Network", keywords: dict[str, Any]) -> dict[str, Any]:

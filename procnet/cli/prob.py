@@ -14,6 +14,8 @@ from procnet.cli import common, output
 @common.evidence_options
 @common.budget_options
 @common.method_options
+@common.save_option
+@common.cluster_option
 @output.options
 def command(model: Path, formula: str | None, **options: Any) -> None:
     """P(FORMULA | evidence). With no FORMULA, P(evidence) or Z."""

@@ -6,6 +6,7 @@ early leaves true bounds, and the heaviest prefix goes first so that they close 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,17 @@ _BOUND_ENTRIES = 1 << 10
 _NEWS_SECONDS = 0.05
 
 
+class Account(NamedTuple):
+    """The state of a sum over some worlds. Accounts of disjoint sets of worlds add."""
+
+    completed: float
+    shares: Floats | None
+    error: float
+    """How far rounding may have moved the log2 of any completed world's weight."""
+    open: list[tuple[Prefix, float]]
+    """The rest of the worlds, as disjoint prefixes with a bound on each."""
+
+
 class Slicing:
     """The plan, which is cut one variable at a time until it fits."""
 
@@ -38,6 +50,8 @@ class Slicing:
         self.problem, self.whole, self.tree = problem, tree, tree
         self.cutset: list[int] = []
         self.tape: Tape | None = None
+        self.longest = math.inf
+        """A standing limit on the price of one slice."""
 
     @property
     def count(self) -> float:
@@ -53,7 +67,7 @@ class Slicing:
 
     def advance(self, memory: float, longest: float = math.inf) -> float:
         """Cut once, or lay out the tape if a slice fits and is short enough. Return the price."""
-        problem, tree = self.problem, self.tree
+        problem, tree, longest = self.problem, self.tree, min(longest, self.longest)
         memory = min(memory, 1 << 34)  # Offsets within a table have 32 bits.
         cut = best_cut(tree, problem.downward)
         if cut is None or (
@@ -73,11 +87,14 @@ class Slicing:
 
 
 class Exact:
-    """The sum over the worlds that agree with `root`, given a finished Slicing."""
+    """The sum over the worlds that agree with `root`.
+
+    A Slicing with no tape is cut further first. That only lengthens the cutset, so every prefix
+    keeps its meaning.
+    """
 
     def __init__(self, slicing: Slicing, root: Prefix = ()) -> None:
-        assert slicing.tape is not None
-        self.slicing, self._tape = slicing, slicing.tape
+        self.slicing = slicing
         self.ledger, self.error = Ledger(), 0.0
         self.shares: Floats | None = None
         """Of the completed mass."""
@@ -92,32 +109,85 @@ class Exact:
     @property
     def seconds_left(self) -> float:
         slices = sum(self._slices_below(len(prefix)) for prefix, _ in self.open) - self.played
-        return slices * self._tape.seconds
+        return slices * self._slice_seconds
+
+    def seconds_below(self, prefix: Prefix) -> float:
+        return self._slices_below(len(prefix)) * self._slice_seconds
 
     def step(self, budget: Budget) -> Finding | None:
         news = budget.now + _NEWS_SECONDS
         slices = self.slices
         while self.open and not budget.stop and (self.slices == slices or budget.now < news):
-            prefix = self.open[-1][0]
-            if not self.played and self._is_worth_bounding(len(prefix)):
-                budget.charge(self._branch(self.open.pop()[0]))
-            else:
-                budget.charge(self._play(prefix, budget.workers))
+            self.turn(budget)
         if not self.open:
             self._playback = None
         return self.finding()
 
+    def turn(self, budget: Budget) -> None:
+        """One short piece of work, while some prefix is open."""
+        prefix = self.open[-1][0]
+        if self.slicing.tape is None:
+            budget.charge(self.slicing.advance(0.9 * budget.memory))
+        elif not self.played and self._is_worth_bounding(len(prefix)):
+            budget.charge(self.branch(self.open.pop()[0]))
+        else:
+            budget.charge(self._play(prefix, budget.workers))
+
     def finding(self) -> Finding:
         completed, bounds = self.ledger.completed, [bound for _, bound in self.open]
-        error = self.error + (self.slices + 1) * ROUNDING * (8 + abs(max(completed, -1e300)))
-        error = error if completed > NOTHING else self.error
         if math.inf in bounds:
-            return Finding(completed).widened(error)
-        return bounded(completed, total(bounds), error, self.shares)
+            return Finding(completed).widened(self._allowance)
+        return bounded(completed, total(bounds), self._allowance, self.shares)
+
+    def account(self) -> Account:
+        """The slice in hand counts as open."""
+        rest = self.open[:-1] + self._unplayed() if self.played else self.open[:]
+        return Account(self.ledger.completed, self.shares, self._allowance, rest)
+
+    def add(self, account: Account) -> None:
+        """Take over the account of worlds that this sum holds nowhere else."""
+        self.open[:0] = account.open
+        self._count(account.completed, account.shares, account.error)
+
+    def restart(self, root: Prefix, bound: float) -> None:
+        """Forget the sum so far and begin another, with the same guides and memory."""
+        self.ledger, self.error, self.shares = Ledger(), 0.0, None
+        self.open, self.played, self.slices = [(root, bound)], 0, 0
+        if self._playback is not None and not self._playback.done:
+            self._playback = None
+
+    def shorten(self, seconds: float) -> None:
+        """Have the slices cut further, if one costs more than this."""
+        self.slicing.longest = seconds
+        if self.slicing.tree.seconds >= seconds:
+            self.open, self.played = self.account().open, 0
+            self.slicing.tape = self._playback = None
 
     def guess(self) -> Estimate:
         """The slices so far, which is all that there is to go on without a sample."""
         return Estimate(None, None, self.shares)
+
+    @property
+    def _slice_seconds(self) -> float:
+        return self.slicing.seconds / self.slicing.count
+
+    @property
+    def _allowance(self) -> float:
+        completed = self.ledger.completed
+        if completed == NOTHING:
+            return self.error
+        return self.error + (self.slices + 1) * ROUNDING * (8 + abs(completed))
+
+    def _unplayed(self) -> list[tuple[Prefix, float]]:
+        """The slices of the top prefix from the next one on, as a few prefixes under its bound."""
+        (prefix, bound), cutset = self.open[-1], self.slicing.cutset
+        upcoming = tuple(self._states(prefix, self.played)[cutset].tolist())
+        later = [
+            ((*upcoming[:depth], state), bound)
+            for depth in range(len(prefix), len(cutset))
+            for state in range(upcoming[depth] + 1, self.slicing.problem.graph.cards[cutset[depth]])
+        ]
+        return [*later, (upcoming, bound)]
 
     def _slices_below(self, depth: int) -> float:
         cards = self.slicing.problem.graph.cards[self.slicing.cutset[depth:]]
@@ -126,7 +196,7 @@ class Exact:
     def _is_worth_bounding(self, depth: int) -> bool:
         if depth == len(self.slicing.cutset):
             return False
-        work = self._slices_below(depth + 1) * self._tape.seconds
+        work = self._slices_below(depth + 1) * self._slice_seconds
         return work > 0.005 and work > 20 * self._guide_plan(depth + 1).seconds
 
     def _guide_plan(self, depth: int) -> GuidePlan:
@@ -138,8 +208,8 @@ class Exact:
             self._guides[depth] = GuidePlan(self.slicing.problem.graph, buckets)
         return self._guides[depth]
 
-    def _branch(self, prefix: Prefix) -> float:
-        """Replace a prefix by its children, with the heaviest on top."""
+    def branch(self, prefix: Prefix) -> float:
+        """Open a prefix's children, with the heaviest on top, and return the price."""
         plan, children = self._guide_plan(len(prefix) + 1), []
         for state in range(plan.graph.cards[self.slicing.cutset[len(prefix)]]):
             guide = Guide(plan, self._states((*prefix, state)))
@@ -162,8 +232,9 @@ class Exact:
     def _play(self, prefix: Prefix, workers: Workers) -> float:
         playback = self._playback
         if playback is None:
+            assert self.slicing.tape is not None
             values, states = self.slicing.problem.graph.values, self._states(prefix, self.played)
-            playback = self._playback = Playback(self._tape, values, states)
+            playback = self._playback = Playback(self.slicing.tape, values, states)
         elif playback.done:
             playback.rewind(self._states(prefix, self.played))
         seconds = playback.advance(workers)
@@ -177,19 +248,22 @@ class Exact:
 
     def _complete(self, playback: Playback) -> None:
         problem, (mass, error) = self.slicing.problem, playback.results[:2].tolist()
+        shares = playback.results[2 if problem.joint else 3 :].copy()
+        if problem.downward:
+            cut = np.isin(problem.targets, self.slicing.cutset)
+            starts = starts_of(problem.graph.cards[problem.targets])[:-1]
+            shares[starts[cut] + playback.states[problem.targets[cut]]] = 1.0
+        self._count(mass, shares if len(problem.targets) else None, error)
+
+    def _count(self, mass: float, shares: Floats | None, error: float) -> None:
         self.slices += 1
         if mass == NOTHING:
             return
         before, self.error = self.ledger.completed, max(self.error, error)
         self.ledger.complete(mass)
-        if not len(problem.targets):
+        if shares is None:
             return
-        shares = playback.results[2 if problem.joint else 3 :].copy()
-        if not problem.joint:
-            cut = np.isin(problem.targets, self.slicing.cutset)
-            starts = starts_of(problem.graph.cards[problem.targets])[:-1]
-            shares[starts[cut] + playback.states[problem.targets[cut]]] = 1.0
-        shares *= 2.0 ** (mass - self.ledger.completed)
+        shares = shares * 2.0 ** (mass - self.ledger.completed)
         if self.shares is not None:
             shares += self.shares * 2.0 ** (before - self.ledger.completed)
         self.shares = shares

@@ -1,7 +1,9 @@
 """A problem, the method at work on it, and all that has been proved so far."""
 
 from collections.abc import Callable
+from functools import cached_property
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +14,10 @@ from procnet.runtime.batch import NOTHING
 from procnet.runtime.budget import Budget
 from procnet.runtime.finding import Finding, Method
 from procnet.runtime.options import Options
+
+if TYPE_CHECKING:
+    from procnet.engine.keeping import KeptPlan
+    from procnet.formats.records import Record
 
 _HOMES = {
     "auto": "engine.auto:Auto",
@@ -26,17 +32,20 @@ _HOMES = {
     "gibbs": "methods.gibbs:Gibbs",
 }
 """A method's module is imported only if it is asked for."""
+_ON_A_CLUSTER = "cluster.coordinator:Coordinator"
 
 
 class Inquiry:
     def __init__(self, problem: Problem, options: Options) -> None:
-        module, _, name = _HOMES[options.method].partition(":")
+        home = _ON_A_CLUSTER if options.cluster else _HOMES[options.method]
+        module, _, name = home.partition(":")
         make: Callable[[Problem, Options], Method]
         make = getattr(import_module(f"procnet.{module}"), name)
         self.problem, self.finding = problem, at_first_sight(problem)
         self.method, self._name = make(problem, options), options.method
         self.width = _width(self.finding)
         """Of the widest interval among the shares."""
+        self._restored = self._saved = False
 
     @property
     def notes(self) -> dict[str, object]:
@@ -48,9 +57,33 @@ class Inquiry:
 
     def step(self, budget: Budget) -> bool:
         """Work for a while, and say whether there is news."""
-        old, new = self.finding, self.method.step(budget)
-        if new is None:
-            return False
+        new = self.method.step(budget)
+        if self._restored or self._saved:
+            self._plan.tend(self._saved)
+        return new is not None and self._learn(new)
+
+    def record(self) -> "Record":
+        """All that is worth saving. From now on the work is done in pieces that can be saved."""
+        from procnet.engine.records import finding_record
+
+        self._saved = True
+        return {"finding": finding_record(self.finding), "plan": self._plan.record()}
+
+    def restore(self, record: "Record") -> None:
+        """Start from what `record` gave. Call it before the first step."""
+        from procnet.engine.records import finding_from
+
+        self._learn(finding_from(record["finding"], self.problem.share_count))
+        self._plan.saved, self._restored = record["plan"], True
+
+    @cached_property
+    def _plan(self) -> "KeptPlan":
+        from procnet.engine.keeping import KeptPlan
+
+        return KeptPlan(self.method)
+
+    def _learn(self, new: Finding) -> bool:
+        old = self.finding
         met = old.meet(new)
         met = met._replace(exact=met.exact or met.upper == NOTHING)
         self.finding, self.width = met, _width(met)

@@ -9,17 +9,22 @@ import threading
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import Future
 from time import perf_counter
-from typing import Generic, NamedTuple, Protocol, TypeVar, Unpack
+from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar, Unpack
 
+from procnet.errors import InputError
 from procnet.jit import loading
 from procnet.runtime.budget import Budget, Stop
 from procnet.runtime.options import Keywords, Options
+
+if TYPE_CHECKING:
+    from procnet.engine.keeping import Keeper
 
 _Answer = TypeVar("_Answer", covariant=True)
 
 _POLL_SECONDS = 0.02
 _GRACE_SECONDS = 0.15
 """How long the caller waits for a step that overruns, before it takes the answer so far."""
+_WIND_UP_SECONDS = 5.0
 
 
 class Progress(NamedTuple):
@@ -27,6 +32,9 @@ class Progress(NamedTuple):
     """None while the run goes on."""
     seconds: float
     minterms: int
+
+
+_OUTSET = Progress(None, 0.0, 0)
 
 
 class Stopwatch:
@@ -57,12 +65,22 @@ class Solver(Protocol[_Answer]):
 class Run(Generic[_Answer]):
     """Iterate over it for ever tighter answers, with `for` or inside Trio with `async for`."""
 
-    def __init__(self, solver: Solver[_Answer], options: Options, used: float = 0.0) -> None:
-        self.solver, self.options = solver, options
-        self._before = Progress(None, 0.0, 0)
+    def __init__(
+        self,
+        solver: Solver[_Answer],
+        options: Options,
+        used: float = 0.0,
+        before: Progress = _OUTSET,
+    ) -> None:
+        """`used` is taken from the time limit. `before` is what a resumed run had already done."""
+        if options.cluster is not None and options.cluster.session is None:
+            raise InputError("this kind of question cannot be spread over a cluster")
+        self.solver, self.options, self._before = solver, options, before
         self._budget = self._new_budget(used)
         self._working: Future[None] | None = None
         self._reported = False
+        self._stepping = threading.RLock()
+        self._keeper = self._new_keeper(options)
 
     @property
     def progress(self) -> Progress:
@@ -80,8 +98,12 @@ class Run(Generic[_Answer]):
         self._before = self._before._replace(seconds=self._before.seconds + seconds)
 
     def interrupt(self) -> None:
-        """Stop as soon as can be, as Ctrl-C does. Any thread may call this."""
+        """Stop as soon as can be, as Ctrl-C does. Any thread may call this.
+
+        A run that has a file is saved before this returns.
+        """
         self._budget.interrupted = True
+        self._save()
 
     def finish(self) -> _Answer:
         """Work until the run stops."""
@@ -97,9 +119,14 @@ class Run(Generic[_Answer]):
     def extend(self, **options: Unpack[Keywords]) -> None:
         """Give the run a fresh budget, as `refine` does, but leave the iterating to the caller."""
         self._join()
+        if "cluster" in options:
+            raise InputError("a run cannot move to another cluster: save it, and resume it there")
         fresh = "time" in options or "max_minterms" in options
         base = self.options._replace(time=None, max_minterms=None) if fresh else self.options
-        self._before, self.options = self.progress, base.updated(options)
+        chosen = base.updated(options)
+        if "save" in options:
+            self._keeper = self._new_keeper(chosen)
+        self._before, self.options = self.progress, chosen
         self._budget, self._reported = self._budget.renewed(self._new_budget(0.0)), False
 
     def __iter__(self) -> Iterator[_Answer]:
@@ -126,6 +153,33 @@ class Run(Generic[_Answer]):
             options.seconds, options.max_minterms, options.bytes, options.thread_count, used
         )
 
+    def _new_keeper(self, options: Options) -> "Keeper | None":
+        if options.save is None:
+            return None
+        from procnet.engine.keeping import Keeper
+
+        return Keeper(options.save, self.solver, options, self.progress)
+
+    def _save(self) -> None:
+        if self._keeper is not None:
+            with self._stepping:
+                self._keeper.save(self.options, self.progress)
+
+    def _work(self, budget: Budget, until_news: bool) -> None:
+        news = False
+        while not self.progress.stop and not (news and until_news):
+            with self._stepping:
+                news = self.solver.step(budget)
+            if self._keeper is not None and self._keeper.due:
+                self._save()
+
+    def _wind_up(self, failed: bool) -> None:
+        """After the last step of a sitting. A step that failed may have left nothing fit to save."""
+        if not failed:
+            self._save()
+        if self.options.cluster is not None:
+            self.options.cluster.close()
+
     def _report(self) -> _Answer:
         progress = self.progress
         self._reported = progress.stop is not None
@@ -144,13 +198,17 @@ class Run(Generic[_Answer]):
         def work() -> None:
             budget.resume()
             try:
-                while not self.progress.stop and not (self.solver.step(budget) and until_news):
-                    pass
+                self._work(budget, until_news)
+                budget.pause()
+                if self.progress.stop:
+                    self._wind_up(failed=False)
             except BaseException as error:  # It is raised again in the caller.
                 budget.pause()
-                working.set_exception(error)
+                try:
+                    self._wind_up(failed=True)
+                finally:
+                    working.set_exception(error)
             else:
-                budget.pause()
                 working.set_result(None)
 
         self._working = working
@@ -159,14 +217,15 @@ class Run(Generic[_Answer]):
 
     def _wait(self, working: Future[None]) -> None:
         budget = self._budget
+        winds_up = self._keeper is not None or self.options.cluster is not None
         try:
-            while budget.repeatable or budget.overrun < _GRACE_SECONDS:
+            while winds_up or budget.repeatable or budget.overrun < _GRACE_SECONDS:
                 if _finishes(working, _POLL_SECONDS):
                     self._join()
                     return
         except KeyboardInterrupt:
             self.interrupt()
-            _finishes(working, _GRACE_SECONDS)
+            _finishes(working, _WIND_UP_SECONDS if winds_up else _GRACE_SECONDS)
             raise
 
 

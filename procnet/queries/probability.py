@@ -92,7 +92,7 @@ def probability(
     watch, chosen = Stopwatch(), DEFAULTS.updated(options)
     problem = pose(network, evidence, likelihood, given, constraints)
     sides = _sides(problem, formula)
-    findings = [solve_directly(side, chosen) for side in sides]
+    findings = [] if chosen.save or chosen.cluster else [solve_directly(at, chosen) for at in sides]
     solved = [finding for finding in findings if finding is not None]
     if len(solved) < len(sides):
         return Run(Weighing(problem, formula, chosen), chosen, watch.seconds).finish()
@@ -151,6 +151,13 @@ class Weighing:
     def answer(self, progress: Progress) -> Probability:
         findings = [inquiry.finding for inquiry in self.inquiries]
         return _answer(self.problem, self.formula, findings, progress, self.inquiries[0].notes)
+
+    def record(self) -> dict[str, Any]:
+        from procnet.engine.records import problem_record
+
+        formula = None if self.formula is None else str(self.formula)
+        sums = [inquiry.record() for inquiry in self.inquiries]
+        return {"question": "prob", "formula": formula, "sums": sums} | problem_record(self.problem)
 
 
 def _sides(problem: Problem, formula: str | Formula | None) -> list[Problem]:

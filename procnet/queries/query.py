@@ -1,7 +1,7 @@
 """The posterior of some variables, given evidence."""
 
 from collections.abc import Iterable
-from typing import Unpack
+from typing import Any, Unpack
 
 from procnet.engine.direct import solve_directly
 from procnet.engine.inquiry import Inquiry
@@ -46,7 +46,7 @@ def query(
     """
     watch, chosen = Stopwatch(), DEFAULTS.updated(options)
     problem = _aimed(pose(network, evidence, likelihood, given, constraints), targets, joint)
-    finding = solve_directly(problem, chosen)
+    finding = None if chosen.save or chosen.cluster else solve_directly(problem, chosen)
     if finding is None:
         return Run(Marginals(problem, chosen), chosen, watch.seconds).finish()
     if finding.upper == NOTHING:
@@ -101,3 +101,9 @@ class Marginals:
         if finding.upper == NOTHING:
             raise impossible(problem)
         return Posterior(problem, finding, progress, self.inquiry.notes)
+
+    def record(self) -> dict[str, Any]:
+        from procnet.engine.records import problem_record
+
+        question = {"question": "query", "sums": [self.inquiry.record()]}
+        return question | problem_record(self.inquiry.problem)

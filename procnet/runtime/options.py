@@ -33,6 +33,20 @@ class Message(NamedTuple):
     log10_mass: float
 
 
+class Cluster:
+    """Where a run's workers are. The connection is made on use, and lasts until the run stops."""
+
+    def __init__(self, target: object) -> None:
+        self.target = target
+        """An address, "local", or a Dask client."""
+        self.session: Any = None
+
+    def close(self) -> None:
+        session, self.session = self.session, None
+        if session is not None:
+            session.close()
+
+
 class Keywords(TypedDict, total=False):
     """The keyword arguments that become Options."""
 
@@ -48,6 +62,8 @@ class Keywords(TypedDict, total=False):
     priority: str
     propagation: str
     caching: bool
+    save: str | os.PathLike[str] | None
+    cluster: object
 
 
 class Options(NamedTuple):
@@ -65,6 +81,8 @@ class Options(NamedTuple):
     propagation: str = "forward"
     caching: bool = True
     """How AND/OR search prunes, and whether it remembers the contexts that it has solved."""
+    save: Path | None = None
+    cluster: Cluster | None = None
 
     def updated(self, keywords: Keywords) -> "Options":
         """These options with some changed. Raises InputError for a wrong name or value."""
@@ -120,6 +138,12 @@ def _checked(name: str, value: object) -> object:
         return choices[name][find(value, choices[name], name, "procnet")]
     if name == "memory":
         return size_in_bytes(value)
+    if name == "cluster":
+        return Cluster(value)
+    if name == "save":
+        if not isinstance(value, str | os.PathLike):
+            raise InputError(f"save must be the path of a file, not {value!r}")
+        return Path(value).absolute()
     if name in ("time", "tol"):
         if not isinstance(value, Real) or not float(value) >= 0:
             raise InputError(f"{name} must be a number that is not negative, not {value!r}")

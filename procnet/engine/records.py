@@ -1,0 +1,125 @@
+"""Problems, findings and plans as plain records, which hold their meaning and no engine's layout.
+
+A tree and the slices cut from it mean something only for the simplified problem that they were
+made for, so a plan carries that problem's fingerprint, and is dropped where it does not match.
+"""
+
+import hashlib
+
+import numpy as np
+
+from procnet.engine.exact import Account, Slicing
+from procnet.engine.reduced import Reduced
+from procnet.formats.records import Record, integers, pack, probabilities, require
+from procnet.formats.saved import network_from, network_record
+from procnet.model.evidence import resolve_evidence
+from procnet.plan.outline import Outline
+from procnet.plan.problem import Problem
+from procnet.plan.tree import UNIT, Tree, grow
+from procnet.runtime.finding import Estimate, Finding
+
+
+def problem_record(problem: Problem) -> Record:
+    return {
+        "model": network_record(problem.network),
+        "observed": list(problem.evidence.states.items()),
+        "likelihoods": list(problem.evidence.likelihoods.items()),
+        "targets": problem.targets,
+        "joint": problem.joint,
+    }
+
+
+def problem_from(record: Record) -> Problem:
+    network = network_from(record["model"])
+    names, variables = network.names, network.variables
+    observed = {names[at]: variables[at].states[state] for at, state in record["observed"]}
+    likelihoods = {names[at]: weights for at, weights in record["likelihoods"]}
+    targets = tuple(integers(record["targets"], len(names), "a target").tolist())
+    require(len(set(targets)) == len(targets), "the list of targets")
+    evidence = resolve_evidence(network, observed, likelihoods)
+    return Problem(network, evidence, targets, bool(record["joint"]))
+
+
+def finding_record(finding: Finding) -> Record:
+    return {
+        "lower": finding.lower,
+        "upper": finding.upper,
+        "lower_shares": finding.lower_shares,
+        "upper_shares": finding.upper_shares,
+        "estimate": finding.estimate and finding.estimate._asdict(),
+        "exact": finding.exact,
+        "method": (finding.notes or {}).get("method"),
+    }
+
+
+def finding_from(record: Record, shares: int) -> Finding:
+    lower, upper, guess = float(record["lower"]), float(record["upper"]), record["estimate"]
+    require(lower <= upper, "an interval")
+    if guess is not None:
+        log2, stderr = (
+            None if at is None else float(at) for at in (guess["log2"], guess["stderr"])
+        )
+        lists = (probabilities(guess[key], shares) for key in ("shares", "share_errors"))
+        guess = Estimate(log2, stderr, *lists)
+    return Finding(
+        lower,
+        upper,
+        probabilities(record["lower_shares"], shares),
+        probabilities(record["upper_shares"], shares),
+        guess,
+        bool(record["exact"]),
+        notes=record["method"] and {"method": str(record["method"])},
+    )
+
+
+def fingerprint(problem: Reduced) -> bytes:
+    """Of all that gives a tree's leaves and a slice's states their meaning."""
+    graph, outline = problem.graph, problem.outline
+    meaning = {
+        "tables": [graph.cards, graph.scope_starts, graph.scopes, graph.values, graph.in_logs],
+        "leaves": [outline.source, *outline.scopes],
+        "question": [problem.targets, problem.joint],
+    }
+    return hashlib.sha256(pack(meaning)).digest()
+
+
+def tree_record(tree: Tree) -> Record:
+    return {"left": tree.left, "right": tree.right, "roots": tree.roots}
+
+
+def tree_from(record: Record, problem: Reduced, outline: Outline) -> Tree:
+    leaves = outline.scopes.rows
+    nodes = leaves + len(record["left"])
+    parents = np.arange(leaves, nodes)
+    left, right = (integers(record[at], parents, "the tree", UNIT) for at in ("left", "right"))
+    roots = integers(record["roots"], nodes, "the tree", UNIT)
+    used = np.sort(np.concatenate([left, right, roots]))
+    require(len(roots) == 1 and np.array_equal(used[used != UNIT], np.arange(nodes)), "the tree")
+    return grow(outline, problem.kept, left, right, roots)
+
+
+def slicing_record(slicing: Slicing) -> Record:
+    return {"cutset": slicing.cutset, "tree": tree_record(slicing.tree)}
+
+
+def slicing_from(record: Record, problem: Reduced, whole: Tree) -> Slicing:
+    """With no tape yet, so that it can be cut further for another machine."""
+    cutset = integers(record["cutset"], len(problem.graph.cards), "the cutset")
+    require(len(set(cutset)) == len(cutset) and not problem.kept[cutset].any(), "the cutset")
+    slicing = Slicing(problem, whole)
+    slicing.cutset = cutset.tolist()
+    slicing.tree = tree_from(record["tree"], problem, whole.outline.fixing(cutset))
+    return slicing
+
+
+def account_from(record: Record, slicing: Slicing) -> Account:
+    """The account whose `_asdict()` this was."""
+    cards = slicing.problem.graph.cards
+    cut, targets = cards[slicing.cutset], cards[slicing.problem.targets]
+    count = int(targets.prod() if slicing.problem.joint else targets.sum())
+    prefixes = [
+        (tuple(integers(states, cut[: len(states)], "a slice").tolist()), float(bound))
+        for states, bound in record["open"]
+    ]
+    shares = probabilities(record["shares"], count)
+    return Account(float(record["completed"]), shares, float(record["error"]), prefixes)
