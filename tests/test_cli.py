@@ -1,0 +1,159 @@
+"""The command as a shell sees it: its streams, its exit statuses, and Ctrl-C."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+
+import pytest
+from click.testing import CliRunner
+from views.view_models import HOSTILE, hostile, tangle
+
+import procnet
+from procnet.cli.main import COMMANDS, main
+
+PROCNET = [sys.executable, "-m", "procnet"]
+PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="module")
+def endless(tmp_path_factory):
+    """The arguments of a query that goes on until it is stopped."""
+    procnet.save(tangle(), path := tmp_path_factory.mktemp("models") / "tangle.uai")
+    return ["query", str(path), "0", "--time", "3000", "--memory", "1GB"]
+
+
+@contextmanager
+def started(arguments, **streams):
+    def heed_ctrl_c():  # A background job inherits an order to ignore it.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen([*PROCNET, *arguments], preexec_fn=heed_ctrl_c, **streams) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def screen_until(terminal, text):
+    """What a terminal has been sent, up to some text or until it is closed."""
+    seen = b""
+    with suppress(OSError):
+        while text not in seen and (more := os.read(terminal, 4096)):
+            seen += more
+    return seen.decode(errors="replace")
+
+
+def test_help_lists_every_command_and_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", *PROCNET[1:], "--help"]
+    done = subprocess.run(command, text=True, check=True, **PIPES)
+    assert all(f"\n  {name} " in done.stdout for name in COMMANDS)
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "click" in imported and not imported & {"numpy", "numba", "trio", "rich", "pandas"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("query asia lungs", 2, "lung"),
+        ("query asai", 2, "the examples are asia"),
+        ("query missing/asia.bif", 2, "cannot be read"),
+        ("query asia --time -1", 2, "time"),
+        ("query asia --report asia.bif", 2, "must end in .html"),
+        ("qeury asia", 2, "The commands are query"),
+        ("query asia -e lung=yes -e either=no", 3, "impossible"),
+    ],
+)
+def test_an_error_is_a_few_lines_and_a_status(arguments, status, message):
+    result = invoke(*arguments.split())
+    assert (result.exit_code, result.stdout) == (status, "")
+    assert message in result.stderr and len(result.stderr.splitlines()) <= 4
+
+
+def test_errors_and_traces_hold_no_control_characters(tmp_path):
+    procnet.save(hostile(), path := tmp_path / "hostile.toml")
+    wrong = invoke("query", path, "-e", f"{HOSTILE[0]}=none")
+    traced = invoke("query", path, "--trace", "--guide", 1)
+    for result in (wrong, traced):
+        assert r"\x07" in result.stderr and result.output.replace("\n", "").isprintable()
+
+
+def test_a_real_file_wins_over_an_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "lung" in procnet.load("asia") and "lung" in procnet.load("asia.bif")
+    (tmp_path / "asia").write_text("MARKOV 1 2 0")
+    assert procnet.load("asia").names == ("0",)
+
+
+def test_a_trace_leaves_the_answer_alone():
+    result = invoke("query", "asia", "lung", "--json", "--trace", "--guide", 1)
+    assert json.loads(result.stdout)["marginals"]["lung"]["yes"]["lower"] == pytest.approx(0.055)
+    messages = [json.loads(line) for line in result.stderr.splitlines()]
+    assert {(*message,) for message in messages} == {("source", "target", "key", "log10_mass")}
+    assert "--guide 1" in invoke("query", "burglary", "--trace").stderr
+
+
+def test_a_stream_tightens_line_by_line_and_ends_once(endless, tmp_path):
+    page = tmp_path / "page.html"
+    result = invoke(*endless[:3], "--json", "--stream", "--max-minterms", 5000, "--report", page)
+    answers = [json.loads(line) for line in result.stdout.splitlines()]
+    assert [answer["stop"] for answer in answers] == ["running"] * (len(answers) - 1) + ["work"]
+    uppers = [answer["log10_evidence"]["upper"] for answer in answers]
+    assert uppers == sorted(uppers, reverse=True) and uppers[-1] < uppers[0]
+    assert result.stderr == "" and "log10 Z" in page.read_text()
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_prints_the_answer_so_far(endless, tmp_path):
+    (terminal, its_end), page = pty.openpty(), tmp_path / "page.html"
+    streams = {"stdout": subprocess.PIPE, "stderr": its_end, "env": os.environ | {"TERM": "xterm"}}
+    with started([*endless, "--json", "--report", str(page)], **streams) as process:
+        os.close(its_end)
+        screen = screen_until(terminal, b"minterms. Ctrl-C")
+        process.send_signal(signal.SIGINT)
+        ending = screen_until(terminal, b"never")
+        answer = json.loads(process.stdout.read())
+        assert process.wait() == 130
+    os.close(terminal)
+    assert "s of 3000 s" in screen and "MB of memory" in screen and "Z in [" in screen
+    assert "Traceback" not in ending and "\x1b[?25h" in ending  # The cursor is shown again.
+    assert answer["stop"] == "interrupted" and "Interrupted" in page.read_text()
+
+
+def test_only_a_real_compilation_is_announced(tmp_path):
+    (tmp_path / "tiny.py").write_text(
+        "from procnet.cli.output import announce_compiling\n"
+        "from procnet.jit import kernel\n"
+        "announce_compiling()\n"
+        "kernel(lambda: 1)()\n"
+    )
+    for announcements in (1, 0):
+        terminal, its_end = pty.openpty()
+        cache = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        subprocess.run(
+            [sys.executable, tmp_path / "tiny.py"], stderr=its_end, env=cache, check=True
+        )
+        os.close(its_end)
+        assert screen_until(terminal, b"never").count("They are kept") == announcements
+        os.close(terminal)
+
+
+@pytest.mark.parametrize(("option", "stream"), [("--stream", "stdout"), ("--trace", "stderr")])
+def test_a_broken_pipe_ends_the_run_quietly(endless, option, stream):
+    with started([*endless, option], **PIPES) as process:
+        pipe = getattr(process, stream)
+        pipe.readline()
+        pipe.close()
+        assert (process.stderr if stream == "stdout" else process.stdout).read() == b""
+        assert process.wait() == 141
+
+
+def test_a_stream_that_takes_only_ascii():
+    result = CliRunner(charset="ascii").invoke(main, ["query", "asia", "smoke"])
+    assert "0.500000     ##########.........." in result.stdout
