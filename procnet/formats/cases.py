@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
+import click
 import numpy as np
 from numpy.typing import NDArray
 
@@ -59,7 +60,8 @@ def write_cases(path: Location | None, header: Iterable[str], blocks: Iterable[s
     """
     pieces = chain([line(header, separator_for(path))], blocks)
     if path is None:
-        sys.stdout.writelines(pieces)
+        for piece in pieces:  # In UTF-8 whatever the locale, and each as soon as it is made.
+            click.echo(piece.encode() if hasattr(sys.stdout, "buffer") else piece, nl=False)
         return
     faults: list[InputError] = []
     try:

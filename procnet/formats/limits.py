@@ -7,6 +7,8 @@ from procnet.errors import InputError
 
 FILE_BYTES = 256 * 2**20
 """The size of a file, after decompression."""
+LINE_CHARACTERS = 16 * 2**20
+"""The length of one row in a table of cases, whose file may be of any size."""
 VARIABLES = 5_000_000
 STATES = 1_000_000
 """The states of one variable."""

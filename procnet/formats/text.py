@@ -7,14 +7,13 @@ import os
 import shutil
 import zipfile
 import zlib
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from io import BufferedReader
+from io import BufferedReader, TextIOWrapper
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any
-
-import charset_normalizer
+from typing import Any
 
 from procnet.errors import InputError
 from procnet.formats import limits
@@ -76,30 +75,32 @@ def extension(path: Location) -> str:
 
 def read_text(path: Location) -> str:
     """The text of a file, which may be compressed. Use it inside `in_file`, which names it."""
-    try:
-        with open(path, "rb") as file, _unpacked(file) as stream:
-            data = bytearray()
-            while chunk := stream.read(_CHUNK):
-                data += chunk
-                if len(data) > limits.FILE_BYTES:
-                    raise InputError(f"the limit on a file is {limits.FILE_BYTES >> 20} MiB")
-    except (*_DAMAGE, zipfile.BadZipFile) as error:
-        raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
+    with _opened(path) as stream:
+        data = bytearray()
+        while chunk := stream.read(_CHUNK):
+            data += chunk
+            if len(data) > limits.FILE_BYTES:
+                raise InputError(f"the limit on a file is {limits.FILE_BYTES >> 20} MiB")
     return decode(data)
+
+
+def read_pieces(path: Location, size: int) -> Iterator[str]:
+    """The text of a file of any length, in pieces of about `size` that each end a line."""
+    with _opened(path) as stream:
+        wide = stream.peek(2).startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+        # Latin-1 hands on the bytes as they are, so that `decode` can be given whole lines.
+        with TextIOWrapper(stream, "utf-16" if wide else "latin-1") as lines:
+            while piece := lines.read(size):
+                rest = lines.readline(limits.LINE_CHARACTERS + 1)
+                limits.within(len(rest), limits.LINE_CHARACTERS, "characters or more in one line")
+                piece += rest if (rest or piece).endswith("\n") else rest + "\n"
+                yield piece if wide else decode(piece.encode("latin-1"))
 
 
 def decode(data: bytes | bytearray) -> str:
     """UTF-8, UTF-16 or Windows-1252 as text, with no byte-order mark and with LF line ends."""
-    # With a sample of one byte nothing is guessed: the first encoding that fits the whole wins.
-    match = charset_normalizer.from_bytes(
-        data,
-        steps=1,
-        chunk_size=1,
-        threshold=float("inf"),
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        preemptive_behaviour=False,
-    ).best()
-    if match is None or "\0" in (text := str(match)):
+    text = data.decode() if data.isascii() else _beyond_ascii(data)
+    if text is None or "\0" in text:
         raise InputError("this is not text in UTF-8, Windows-1252, or UTF-16 with its mark")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
@@ -122,7 +123,31 @@ def write_text(path: Location, pieces: Iterable[str]) -> None:
         raise InputError(f"cannot be written: {reason}") from None
 
 
-def _unpacked(file: BufferedReader) -> IO[bytes]:
+def _beyond_ascii(data: bytes | bytearray) -> str | None:
+    import charset_normalizer
+
+    # With a sample of one byte nothing is guessed: the first encoding that fits the whole wins.
+    match = charset_normalizer.from_bytes(
+        data,
+        steps=1,
+        chunk_size=1,
+        threshold=float("inf"),
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        preemptive_behaviour=False,
+    ).best()
+    return None if match is None else str(match)
+
+
+@contextmanager
+def _opened(path: Location) -> Iterator[BufferedReader]:
+    try:
+        with open(path, "rb") as file, _unpacked(file) as stream:
+            yield stream
+    except (*_DAMAGE, zipfile.BadZipFile) as error:
+        raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _unpacked(file: BufferedReader) -> Any:
     start = file.peek(8)
     if start.startswith(b"PK\3\4"):
         archive = zipfile.ZipFile(file)
@@ -133,6 +158,5 @@ def _unpacked(file: BufferedReader) -> IO[bytes]:
         return archive.open(members[0])
     for signature, suffix in _SIGNATURES.items():
         if start.startswith(signature):
-            stream: IO[bytes] = _PACKERS[suffix](file)
-            return stream
+            return _PACKERS[suffix](file)
     return file

@@ -1,0 +1,226 @@
+"""CSV at the speed of a kernel: from bytes to numbered cells, and from numbers to bytes.
+
+A column of cases has few distinct cells. So kernels find and number the cells, and Python looks
+once at each distinct one, which is where all that concerns quoting and spelling is done.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from procnet.arrays import Floats, Ints, starts_of
+from procnet.jit import inlined, inner_loop, kernel
+
+Bytes = NDArray[np.uint8]
+Places = NDArray[np.int32]
+
+DIGITS = 12
+"""A probability is written with this many significant digits."""
+
+_NEWLINE, _SPACE, _QUOTE, _MINUS, _POINT, _ZERO, _E = b'\n "-.0e'
+_LONGEST_NUMBER = DIGITS + 8
+_LEAST = 10 ** (DIGITS - 1)
+_MIXER = 0x2545F4914F6CDD1D
+
+
+class Cells(NamedTuple):
+    """Cell `i` is the bytes from `starts[i]` up to the separator before `starts[i + 1]`."""
+
+    starts: Places
+    firsts: Places
+    """The first cell of each complete row, and one more."""
+    lines: int
+    """How many lines those rows take."""
+
+
+class Words(NamedTuple):
+    """The distinct cells of each column, numbered in order of first appearance."""
+
+    picks: Places
+    """The word in each row and column."""
+    found: Ints
+    """Each word's column, and where its bytes start and end."""
+
+
+def split(data: bytes, separator: str) -> Cells:
+    """Find the cells. A row that has no line end yet, outside quotes, is left out."""
+    starts, firsts = np.empty((2, len(data) + 2), np.int32)
+    rows, lines = _split(np.frombuffer(data, np.uint8), ord(separator), starts, firsts)
+    return Cells(starts[: firsts[rows] + 1], firsts[: rows + 1], lines)
+
+
+def words_of(data: bytes, cells: Cells, width: int) -> Words:
+    """Number the cells of the first `width` columns. A short row ends in empty cells."""
+    picks = np.empty((len(cells.firsts) - 1, width), np.int32)
+    most = min(picks.size, len(cells.starts) + width)
+    return Words(picks, _words(np.frombuffer(data, np.uint8), cells, picks, *_room(most)))
+
+
+def distinct_rows(rows: Places) -> tuple[Places, Ints]:
+    """Number equal rows alike, in order of first appearance. Also return those appearances."""
+    picks, width = np.empty(len(rows), np.int32), rows.shape[1]
+    found = _rows(rows.ravel(), width, picks, *_room(len(rows)))
+    return picks, found[:, 1] // max(width, 1)
+
+
+class Vocabulary:
+    """Words that are ready to be written."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        words = [text.encode() for text in texts]
+        self._letters = np.frombuffer(b"".join(words), np.uint8)
+        self._starts = starts_of([len(word) for word in words])
+
+    def lines(self, picks: Places, numbers: Floats, place: int, separator: str) -> str:
+        """Rows of picked words, with probabilities before column `place`. NaN is left empty."""
+        out = _lines(self._letters, self._starts, picks, numbers, place, ord(separator))
+        return str(out.data, "utf-8")
+
+
+def _room(count: int) -> tuple[Places, Ints]:
+    """An empty hash table for this many words, and a list for them."""
+    return np.zeros(2 << count.bit_length(), np.int32), np.empty((count, 3), np.int64)
+
+
+@kernel
+def _split(data: Bytes, separator: int, starts: Places, firsts: Places) -> tuple[int, int]:
+    starts[0] = firsts[0] = cells = rows = inner_lines = lines = 0
+    quoted, may_open = False, True
+    for place in range(len(data)):
+        byte = data[place]
+        if byte == _QUOTE:  # One that follows a closing quote opens again: that is how "" works.
+            quoted = may_open and not quoted
+        elif quoted:
+            inner_lines += byte == _NEWLINE
+        else:
+            ends = (byte == separator) | (byte == _NEWLINE)
+            may_open = ends | (may_open & (byte == _SPACE))
+            starts[np.uint64(cells + 1)] = place + 1
+            cells += ends
+            if byte == _NEWLINE:
+                rows += 1
+                firsts[rows], lines = cells, rows + inner_lines
+    return rows, lines
+
+
+@kernel
+def _words(data: Bytes, cells: Cells, picks: Places, table: Places, found: Ints) -> Ints:
+    count, starts = 0, cells.starts
+    for row in range(len(picks)):
+        first, last = cells.firsts[row], cells.firsts[row + 1]
+        for column in range(picks.shape[1]):
+            cell, start, end = first + column, 0, 0
+            if cell < last:
+                start, end = starts[np.uint64(cell)], starts[np.uint64(cell + 1)] - 1
+            picks[row, column] = word = _number(data, column, start, end, table, found, count)
+            count += word == count
+    return found[:count]
+
+
+@kernel
+def _rows(data: Places, width: int, picks: Places, table: Places, found: Ints) -> Ints:
+    count = 0
+    for row in range(len(picks)):
+        picks[row] = word = _number(data, 0, row * width, (row + 1) * width, table, found, count)
+        count += word == count
+    return found[:count]
+
+
+@inlined
+def _number(
+    data: NDArray[np.integer],
+    column: int,
+    start: int,
+    end: int,
+    table: Places,
+    found: Ints,
+    count: int,
+) -> int:
+    """The number of a word. A new one is entered, and gets the number `count`."""
+    mixed, mask = (column + 1) * _MIXER, len(table) - 1
+    for place in range(start, end):
+        mixed = (mixed ^ int(data[np.uint64(place)])) * _MIXER
+    slot = (mixed >> 32) & mask
+    while table[np.uint64(slot)]:
+        word = np.uint32(table[np.uint64(slot)] - 1)
+        alike = (found[word, 0] == column) & (found[word, 2] - found[word, 1] == end - start)
+        if alike and _same(data, start, found[word, 1], end - start):
+            return int(np.int64(word))
+        slot = (slot + 1) & mask
+    table[slot] = count + 1
+    found[count, 0], found[count, 1], found[count, 2] = column, start, end
+    return count
+
+
+@inlined
+def _same(data: NDArray[np.integer], one: int, other: int, length: int) -> bool:
+    place = 0
+    while place < length and data[np.uint64(one + place)] == data[np.uint64(other + place)]:
+        place += 1
+    return place == length
+
+
+@kernel
+def _lines(
+    letters: Bytes, starts: Ints, words: Places, numbers: Floats, place: int, separator: int
+) -> Bytes:
+    size = words.size + numbers.size * _LONGEST_NUMBER
+    for word in words.ravel():
+        size += starts[np.uint64(word + 1)] - starts[np.uint64(word)]
+    out, end = np.empty(size, np.uint8), 0
+    for row in range(len(words)):
+        for column in range(words.shape[1]):
+            for at in range(numbers.shape[1] if column == place else 0):
+                number = numbers[row, at]
+                if number == 0 or number >= 1:
+                    out[end] = _ZERO + (number > 0)
+                    end += 1
+                elif number > 0:
+                    end = _write_fraction(number, out, end)
+                out[end] = separator
+                end += 1
+            word = words[row, column]
+            letter, last = starts[np.uint64(word)], starts[np.uint64(word + 1)]
+            while letter < last:  # Too short to gain from a vector loop.
+                out[np.uint64(end)] = letters[np.uint64(letter)]
+                end, letter = end + 1, letter + 1
+            out[end] = separator
+            end += 1
+        out[end - 1] = _NEWLINE
+    return out[:end]
+
+
+@inner_loop
+def _write_fraction(number: float, out: Bytes, end: int) -> int:
+    """Write a number between 0 and 1 as `%.12g` would, and return where it ends."""
+    exponent = 0
+    while number < 1 - 0.5 * 10.0**-DIGITS:
+        number, exponent = number * 10, exponent + 1
+    digits = min(max(int(number * 10.0 ** (DIGITS - 1) + 0.5), _LEAST), 10 * _LEAST - 1)
+    plain = 0 < exponent <= 4
+    first = end + 1 + (exponent if plain else 0)
+    for place in range(end, first):
+        out[place] = _ZERO
+    _write_digits(digits, out, first, DIGITS)
+    if not plain:
+        out[end] = out[first]
+    out[end + 1], end = _POINT, first + DIGITS
+    while out[end - 1] == _ZERO:
+        end -= 1
+    if out[end - 1] == _POINT:
+        end -= 1
+    if exponent > 4:
+        out[end], out[end + 1] = _E, _MINUS
+        end = _write_digits(exponent, out, end + 2, 2 if exponent < 100 else 3)
+    return end
+
+
+@inlined
+def _write_digits(number: int, out: Bytes, first: int, count: int) -> int:
+    rest, ten = np.uint64(number), np.uint64(10)
+    for place in range(first + count - 1, first - 1, -1):
+        out[np.uint64(place)] = np.uint64(_ZERO) + rest % ten
+        rest //= ten
+    return first + count

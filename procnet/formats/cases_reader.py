@@ -1,0 +1,139 @@
+"""Reading a table of cases from CSV, a block of rows at a time, however large the file is."""
+
+from collections.abc import Iterator
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from procnet.arrays import spans
+from procnet.errors import InputError
+from procnet.formats import limits
+from procnet.formats.cases import unguarded
+from procnet.formats.cases_bytes import Cells, Places, split, words_of
+from procnet.formats.cases_columns import Codes, Heading, spellings_of
+from procnet.formats.text import LineError, Location, read_pieces
+from procnet.model.names import loose
+from procnet.model.network import Network
+
+_SEPARATORS = ",;\t|"
+_MOST_TITLE_ROWS = 50
+
+
+class Block(NamedTuple):
+    picks: Places
+    """For each row and column, a position in `texts`."""
+    texts: list[str]
+    columns: list[int]
+    """The column of each text."""
+    data: bytes
+    line: int
+    """The line on which `data` begins."""
+    offsets: Places
+    """Where in `data` each row begins."""
+
+    @property
+    def rows(self) -> int:
+        return len(self.offsets)
+
+    def line_of(self, row: int) -> int:
+        return self.line + self.data.count(b"\n", 0, self.offsets[row])
+
+    def codes(self, heading: Heading) -> Codes:
+        """The states that the rows observe."""
+
+        def where(text: int) -> str:
+            return f"line {self.line_of(int(np.argmax(self.picks[:, self.columns[text]] == text)))}"
+
+        codes = heading.codes(self.columns, self.texts, where)
+        every = len(heading.places) == self.picks.shape[1]
+        return codes.take(self.picks if every else self.picks.take(heading.places, axis=1))
+
+
+class _Header(NamedTuple):
+    variables: int
+    """How many of its cells name one."""
+    names: list[str]
+    separator: str
+    end: int
+
+
+class CaseFile:
+    """An open table. Its header is the first row that names a variable, under any separator."""
+
+    def __init__(self, path: Location, network: Network, piece: int = 1 << 19) -> None:
+        self._pieces = (text.encode() for text in read_pieces(path, piece))
+        start = next(self._pieces, b"")
+        spellings = spellings_of(network)
+        headers = [_header(start, separator, spellings) for separator in _SEPARATORS]
+        header = max(headers, key=lambda each: (each.variables, len(each.names) > 1))
+        if not header.names:
+            raise InputError("the file holds no table")
+        self.header, self._separator = header.names, header.separator
+        self._rest, self._line = start[header.end :], 1 + start.count(b"\n", 0, header.end)
+
+    def blocks(self, keep_empty: bool) -> Iterator[Block]:
+        """The rows after the header. One of empty cells is a case only if `keep_empty`."""
+        data, line = b"", self._line
+        for piece in chain([self._rest], self._pieces):
+            data += piece
+            cells = split(data, self._separator)
+            if (block := self._block(data, cells, line, keep_empty)).rows:
+                yield block
+            data, line = data[cells.starts[-1] :], line + cells.lines
+            if len(data) > limits.LINE_CHARACTERS:
+                break
+        if data:
+            raise LineError("a quotation mark opens a cell in this row, and none closes it", line)
+
+    def _block(self, data: bytes, cells: Cells, line: int, keep_empty: bool) -> Block:
+        picks, found = words_of(data, cells, len(self.header))
+        texts = [_text(data[start:end]) for start, end in found[:, 1:].tolist()]
+        offsets = cells.starts[cells.firsts[:-1]]
+        block = Block(picks, texts, found[:, 0].tolist(), data, line, offsets)
+        self._refuse_extra_cells(block, cells)
+        filled = np.array([bool(text.strip()) for text in texts], np.bool_)
+        kept = filled[picks[:, 0]]
+        if keep_empty:
+            kept |= (np.diff(cells.firsts) > 1) | (np.frombuffer(data, "S1")[offsets] == b'"')
+        kept[~kept] = filled[picks[~kept]].any(axis=1)
+        return block if kept.all() else block._replace(picks=picks[kept], offsets=offsets[kept])
+
+    def _refuse_extra_cells(self, block: Block, cells: Cells) -> None:
+        width, starts = len(self.header), cells.starts
+        firsts = cells.firsts.astype(np.int64)
+        extra = spans(firsts[:-1] + width, np.maximum(np.diff(firsts) - width, 0))
+        for number in extra[starts[extra + 1] - starts[extra] > 1].tolist():
+            if text := _text(block.data[starts[number] : starts[number + 1] - 1]).strip():
+                row = int(np.searchsorted(firsts, number, "right")) - 1
+                raise LineError(
+                    f"the cell {text[:40]!r} lies beyond the header's {width} columns",
+                    block.line_of(row),
+                )
+
+
+def _header(data: bytes, separator: str, spellings: frozenset[str]) -> _Header:
+    """The first row that names a variable. A lone cell that does so may be only a title."""
+    starts, firsts, _ = split(data, separator)
+    best = _Header(0, [], separator, 0)
+    for first, last in pairwise(firsts[: _MOST_TITLE_ROWS + 2].tolist()):
+        edges = starts[first : last + 1].tolist()
+        names = [_text(data[start : end - 1]) for start, end in pairwise(edges)]
+        named = sum(loose(unguarded(name)) in spellings for name in names)
+        if named and _filled(names) > 1:
+            return _Header(named, names, separator, edges[-1])
+        if named > best.variables or (_filled(names) and not best.names):
+            best = _Header(named, names, separator, edges[-1])
+    return best
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _text(raw: bytes) -> str:
+    """A cell without its quotes."""
+    text = raw.decode()
+    if '"' in text and len(bare := text.strip()) > 1 and bare[0] == bare[-1] == '"':
+        return bare[1:-1].replace('""', '"')
+    return text
