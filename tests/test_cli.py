@@ -128,7 +128,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_prints_the_answer_so_far(endless, 
 
 def test_only_a_real_compilation_is_announced(tmp_path):
     (tmp_path / "tiny.py").write_text(
-        "from procnet.cli.output import announce_compiling\n"
+        "from procnet.views.live import announce_compiling\n"
         "from procnet.jit import kernel\n"
         "announce_compiling()\n"
         "kernel(lambda: 1)()\n"

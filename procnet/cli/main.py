@@ -18,6 +18,7 @@ COMMANDS = (
 BAD_INPUT, IMPOSSIBLE, INTERRUPTED, BROKEN_PIPE = 2, 3, 130, 141
 
 _EXPECTED = (ProcnetError, KeyboardInterrupt, OSError, MemoryError, ImportError)
+_NO_KERNELS = {"convert", "independent", "--help", "-h"}
 _EPILOG = """\b
 MODEL is a file, or the name of an example:
   procnet query asia lung -e xray=yes"""
@@ -38,6 +39,10 @@ class _Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if not (args[0] in COMMANDS or args[0].startswith("-") or ctx.resilient_parsing):
             ctx.fail(f"No such command {args[0]!r}. The commands are {', '.join(COMMANDS)}.")
+        if sys.stderr.isatty() and not (ctx.resilient_parsing or _NO_KERNELS & {*args}):
+            from procnet.views.live import announce_compiling
+
+            announce_compiling()
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:

@@ -42,15 +42,14 @@ class Display:
     @classmethod
     def taken_from(cls, given: dict[str, Any]) -> "Display":
         """Take the output options out of a command's, and put in those that they imply."""
-        flags = [given.pop(name, False) for name in ("as_json", "stream", "trace")]
-        display = cls(flags[0], flags[1], flags[2], given.pop("report", None))
+        names = "as_json", "stream", "trace", "report"
+        display = cls(**{name: given.pop(name) for name in names if name in given})
         if display.trace:
             given["trace"] = display._show_message
         if display.report is not None:
             from procnet.views.report import check_destination
 
             check_destination(display.report)
-        announce_compiling()
         return display
 
     def show(self, answer: Any) -> None:
@@ -100,11 +99,3 @@ class Display:
 
         self._traced = True
         click.echo(as_json(message) if self.as_json else as_line(message), err=True)
-
-
-def announce_compiling() -> None:
-    """On a terminal, say so if kernels have to be compiled."""
-    if sys.stderr.isatty():
-        from procnet.views.live import announce_compiling
-
-        announce_compiling()

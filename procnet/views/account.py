@@ -30,8 +30,11 @@ def account(answer: Answer, command: bool) -> list[str]:
         facts.append(digits.duration(answer.seconds))
     if answer.minterms:
         facts.append(f"{answer.minterms:,} minterms")
+    guessing = answer.method in _GUESSERS and not answer.exact
+    if guessing and answer.stop == "work":  # It may just have converged.
+        reason = "Stopped"
     line = f"{reason} ({', '.join(facts)})."
-    if answer.method in _GUESSERS and not answer.exact:
+    if guessing:
         line += f" This method only estimates: leave out {option('method')} for tight bounds."
     elif lever:
         line += f" A {direction} {option(lever)} would tighten the bounds."

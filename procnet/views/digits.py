@@ -6,7 +6,6 @@ is exact, and a probability of 1e-900 prints like any other.
 
 import decimal
 import math
-from collections.abc import Callable
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from typing import NamedTuple
 
@@ -17,6 +16,8 @@ _SETTLED = 1e-10
 """Bounds that agree to this part of their size are shown as one number."""
 _ROUNDING = 1e-6
 """And so are those of an exact answer, unless rounding has taken them further apart than this."""
+_UNDERFLOW = 1e-290
+"""A probability of 0 has an upper bound below this, in case it underflowed."""
 _NARROW = 1e-5
 """An estimate adds nothing to an interval as narrow as this."""
 
@@ -32,19 +33,28 @@ class Figure(NamedTuple):
         return self.value or f"{self.interval} {self.guess}".rstrip()
 
 
-def number(value: float) -> str:
-    """Six significant digits at most."""
-    return f"{value + 0.0:.6g}"
+def number(value: float, slack: float = 0.0) -> str:
+    """Six digits or six decimals, whichever is more, but none that the `slack` puts in doubt."""
+    count = 6 + len(f"{abs(value):.0f}") if 1 <= abs(value) < 1e6 else 6
+    if slack and value:
+        count = min(count, Decimal(value).adjusted() - Decimal(slack).adjusted())
+    return f"{value + 0.0:.{max(count, 1)}g}"
 
 
 def probability(bound: Bound, exact: bool = False) -> Figure:
     """Known values have six decimals so that they line up, or four digits if they are small."""
-    return _figure(bound, exact, lambda value: f"{value:.3e}" if 0 < value < 1e-3 else f"{value:f}")
+    value = _settled(bound, exact)
+    if value is None:
+        return _open(bound)
+    return Figure(f"{value:.3e}" if 0 < value < 1e-3 else f"{value:f}")
 
 
 def quantity(bound: Bound, exact: bool = False) -> Figure:
     """A logarithm, a utility or a count."""
-    return _figure(bound, exact, number)
+    value = _settled(bound, exact)
+    if value is None:
+        return _open(bound)
+    return Figure(number(value, bound.upper - bound.lower if math.isfinite(value) else 0.0))
 
 
 def power(log10: Bound, exact: bool = False) -> Figure:
@@ -57,6 +67,8 @@ def power(log10: Bound, exact: bool = False) -> Figure:
         return Figure(_text(_WIDE.normalize(rounded)))
     place = _place(lower, upper)
     ends = [min(place, end.adjusted() - 1) if end else place for end in (lower, upper)]
+    if 0 < log10.upper < 1e-7:  # A probability that rounding has pushed past 1 is not 1.1.
+        ends[1] = min(ends[1], -6)
     error, guess = None, None if log10.upper - log10.lower < _NARROW else guess
     if guess is not None and log10.stderr and log10.stderr < 0.1:  # Past that it is lopsided.
         error = _WIDE.multiply(guess, Decimal(log10.stderr * math.log(10)))
@@ -83,13 +95,19 @@ def _closeness(exact: bool) -> float:
     return _ROUNDING if exact else _SETTLED
 
 
-def _figure(bound: Bound, exact: bool, known: Callable[[float], str]) -> Figure:
-    lower, guess, upper, error = bound
-    scale = max(abs(lower), abs(upper), 1.0 if exact else 1e-280)
+def _settled(bound: Bound, exact: bool) -> float | None:
+    """The one number that the bounds come to, if they do."""
+    lower, upper = float(bound.lower), float(bound.upper)
     if lower == upper:
-        return Figure(known(lower))
-    if upper - lower <= _closeness(exact) * scale < math.inf:
-        return Figure(known(0.0 if lower <= 0 <= upper else (lower + upper) / 2))
+        return lower
+    if lower <= 0 <= upper:
+        return 0.0 if upper - lower <= (_SETTLED if exact else _UNDERFLOW) else None
+    close = upper - lower <= _closeness(exact) * min(abs(lower), abs(upper))
+    return lower + (upper - lower) / 2 if close else None
+
+
+def _open(bound: Bound) -> Figure:
+    lower, guess, upper, error = bound
     low, high = Decimal(float(lower)), Decimal(float(upper))
     place = _place(low, high)
     idle = guess is not None and upper - lower < min(_NARROW, abs(guess) / 100)
@@ -119,11 +137,11 @@ def _guess(guess: Decimal | None, error: Decimal | None, place: int) -> str:
     if guess is None or guess.is_nan():
         return ""
     if error is None or not guess:
-        place = min(place, guess.adjusted() - 1) if guess else place
+        place = min(place, guess.adjusted() - 2) if guess else place
         return f"~{_text(_rounded(guess, place, ROUND_HALF_EVEN))}"
     place = max(min(place, error.adjusted()), guess.adjusted() - 10)
     value, spread = _rounded(guess, place, ROUND_HALF_EVEN), _rounded(error, place, ROUND_CEILING)
-    return f"~{_text(value)} ± {_text(spread)}"
+    return f"~{_text(value)} ± {f'{spread:f}' if 'e' not in _text(value) else _text(spread)}"
 
 
 def _rounded(value: Decimal, place: int, way: str) -> Decimal:

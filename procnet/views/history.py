@@ -50,6 +50,11 @@ def _headline(answer: Any) -> tuple[str, Bound] | None:
         return f"log10 {evidence_name(answer)}", answer.log10_evidence
     if isinstance(answer, Probability):
         return f"log10 {answer.subject}", answer.log10
+    if hasattr(answer, "explanations"):
+        best = answer.explanations[0].log10.lower if answer.explanations else -math.inf
+        return "log10 of the best explanation", Bound(best, None, answer.log10_upper)
+    if hasattr(answer, "expected_utility"):
+        return "Expected utility", answer.expected_utility
     _, header, rows = answer.rows()
     for row in islice(rows, 1):
         for name, cell in zip(header, row, strict=False):

@@ -19,7 +19,8 @@ def as_html(shown: Sheet) -> str:
         + "</tr>"
         for tag, row in rows
     )
-    title = f"<p><b>{escape(shown.title)}</b></p>" if shown.title else ""
+    title = "<br>".join(map(escape, shown.title.splitlines()))
+    title = f"<p><b>{title}</b></p>" if title else ""
     footer = "<br>".join(map(escape, shown.footer))
     return inert(f"{title}<table>{table}</table><p>{footer}</p>")
 

@@ -121,12 +121,15 @@ def _summary(answer: Answer) -> str:
 
 
 def _variables(problem: Problem, answer: Answer | None) -> list[dict[str, Any]]:
-    variables = []
+    variables, explanations = [], getattr(answer, "explanations", ())
+    best = explanations[0].assignment if explanations else {}
     for place, variable in enumerate(problem.network.variables):
         states = list(map(printable, variable.states))
         shown: dict[str, Any] = {"name": printable(variable.name), "states": states}
         if place in problem.evidence.states:
             shown["observed"] = problem.evidence.states[place]
+        elif variable.name in best:
+            shown["explained"] = variable.index(best[variable.name])
         if place in problem.evidence.likelihoods:
             shown["likelihood"] = list(map(digits.number, problem.evidence.likelihoods[place]))
         if isinstance(answer, Posterior) and variable.name in answer:

@@ -173,7 +173,9 @@ def _general(answer: Any, most: int | None) -> Sheet:
     bounds = (at for row in given[:most] for at in row if isinstance(at, Bound))
     legend = [LEGEND] * any(digits.quantity(bound, exact).interval for bound in bounds)
     footer = _left_out(len(given), most) + legend
-    return Sheet(printable(title), [*map(printable, header)], rows, footer)
+    return Sheet(
+        "\n".join(map(printable, title.split("\n"))), [*map(printable, header)], rows, footer
+    )
 
 
 def _cell(value: object, exact: bool) -> str:

@@ -32,7 +32,7 @@ def encodable(text: str, encoding: str) -> str:
 
 def lines(shown: Sheet) -> list[str]:
     table = columns(shown.header, shown.rows)
-    return [shown.title] * bool(shown.title) + table + shown.footer
+    return shown.title.splitlines() + table + shown.footer
 
 
 def columns(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> list[str]:

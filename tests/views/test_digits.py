@@ -51,7 +51,7 @@ def test_a_printed_power_holds_the_bound(bound):
 @pytest.mark.parametrize(
     ("bound", "text"),
     [
-        (Bound(0.12345, 0.2, 0.34111), "[0.12, 0.35] ~0.20"),
+        (Bound(0.12345, 0.2, 0.34111), "[0.12, 0.35] ~0.200"),
         (Bound(0.0, None, 1.0), "[0, 1]"),
         (Bound(0.0, 0.31234, 1.0, 0.0031), "[0, 1] ~0.312 ± 0.004"),
         (Bound(1.234e-12, None, 5.61e-12), "[1.2e-12, 5.7e-12]"),
@@ -66,6 +66,12 @@ def test_probabilities(bound, text):
 def test_a_rare_exact_probability_keeps_its_digits():
     rare = Bound(3e-40 * (1 - 1e-13), 3e-40, 3e-40 * (1 + 1e-13))
     assert digits.probability(rare, exact=True).value == "3.000e-40"
+
+
+def test_a_known_number_has_the_digits_that_its_bounds_support():
+    assert digits.quantity(Bound(-1234.5678913, None, -1234.5678912)).value == "-1234.567891"
+    assert digits.quantity(Bound(1234.5671, None, 1234.5673), exact=True).value == "1234.567"
+    assert digits.probability(Bound(1e-20, 2e-20, 3e-20), exact=True).interval
 
 
 def test_numbers_beyond_a_float():

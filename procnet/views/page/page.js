@@ -28,6 +28,7 @@ const END = { "text-anchor": "end" }, MIDDLE = { "text-anchor": "middle" };
 // What can be measured of a variable, to shade and to sort by.
 for (const variable of variables) {
   variable.isEvidence = "observed" in variable || "likelihood" in variable;
+  variable.only = variable.observed ?? variable.explained;
   variable.width = variable.shares && largest(variable.shares.map((at) => at[2] - at[0]));
 }
 for (const [place, , sent, held] of flow) {
@@ -51,12 +52,13 @@ function bar([lower, guess, upper, known], x, y, width, height) {
 function stateText(variable, state) {
   const share = variable.shares?.[state];
   if (variable.observed === state) return "observed";
+  if (variable.explained === state) return "best found";
   if (share) return share[3] || share[4];
   return variable.likelihood ? `× ${variable.likelihood[state]}` : "";
 }
 
 function shownStates(variable, most) {
-  if ("observed" in variable) return [variable.observed];
+  if (variable.only !== undefined) return [variable.only];
   const all = [...variable.states.keys()];
   const weight = (state) => variable.shares?.[state][1] ?? variable.shares?.[state][2] ?? 0;
   return all.sort((a, b) => weight(b) - weight(a)).slice(0, most).sort((a, b) => a - b);
@@ -69,7 +71,7 @@ function card(node) {
     return { height: 12, shape: svg("g", {}, svg("rect", mark)) };
   }
   const states = shownStates(variable, CARD.states);
-  const more = "observed" in variable ? 0 : variable.states.length - states.length;
+  const more = variable.only !== undefined ? 0 : variable.states.length - states.length;
   const height = CARD.head + CARD.line * (states.length + (more > 0)) + 4;
   const rows = states.map((state, row) => {
     const y = CARD.head + row * CARD.line, text = stateText(variable, state);
