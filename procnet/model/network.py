@@ -3,7 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from importlib import import_module
 from typing import Protocol, Self
@@ -59,6 +59,11 @@ class Network(ABC):
     @property
     def names(self) -> tuple[str, ...]:
         return self._names
+
+    @property
+    def places(self) -> Mapping[str, int]:
+        """The position of each variable, by its exact name."""
+        return self._lookup.places
 
     @property
     def constraints(self) -> tuple[Constraint, ...]:

@@ -13,6 +13,7 @@ from procnet.views.text import printable
 
 _SPACING = 1.1
 _MOST_VARIABLES = 2000
+_NARROWEST = 1e-12
 
 
 class History:
@@ -68,8 +69,11 @@ def _widths(answers: list[Posterior]) -> dict[str, Any]:
     names = every[:: math.ceil(len(every) / _MOST_VARIABLES)]
     widths = [[width(answer[name]) for name in names] for answer in answers]
     among = f", among {len(names):,} of the variables" if len(names) < len(every) else ""
-    lines = {"widest": list(map(max, widths)), "mean": list(map(fmean, widths))}
-    return {"title": f"Width of the posterior intervals{among}", "lines": lines}
+    lines = {
+        "widest": [math.log10(max(*at, _NARROWEST)) for at in widths],
+        "mean": [math.log10(max(fmean(at), _NARROWEST)) for at in widths],
+    }
+    return {"title": f"log10 of the posterior intervals' width{among}", "lines": lines}
 
 
 def _finite(value: float | None) -> float | None:

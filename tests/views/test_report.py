@@ -1,11 +1,13 @@
 """Reports, in a real browser that may fetch nothing."""
 
+import math
 import shutil
 
 import pytest
 from views.view_models import HOSTILE, chain, hostile, tangle
 
 import procnet
+from procnet.queries.explain import start_explain
 from procnet.views.report import report
 
 QUIET = [
@@ -79,6 +81,19 @@ def test_a_run_has_its_bounds_against_time(opened):
     assert "NaN" not in page.inner_html("#history")
 
 
+def test_flow_names_where_mass_is_held(opened):
+    solved = procnet.start(chain(100))
+    solved.finish()
+    flow = [("v7", 5, -3.0), ("hidden", 9, -2.0), ("v9", 40, -1.0), ("v8", 2, -math.inf)]
+    inquiry, notes = solved.solver.inquiry, {"method": "minterms", "flow": flow}
+    page, _ = opened(procnet.Posterior(inquiry.problem, inquiry.finding, solved.progress, notes))
+    assert page.inner_text("#holders") == "Most is held at v9 (-1.00), hidden (-2.00), v7 (-3.00)."
+    assert page.locator("#flow rect.sure").count() == 4
+    assert page.locator("#flow rect.held").count() == 3
+    page.select_option("#sort", "sent")
+    assert page.locator("#rows .link").all_text_contents()[:3] == ["v9", "v7", "v8"]
+
+
 def test_a_large_model_is_searched_and_seen_one_neighbourhood_at_a_time(opened):
     page, _ = opened(procnet.query(chain(3000)))
     assert page.is_visible("#map") and page.locator("*").count() < 2000
@@ -96,6 +111,8 @@ def test_other_subjects(opened):
     page, _ = opened(procnet.start_probability(asia, None, {"lung": "yes", "either": "no"}))
     assert page.inner_text("#summary").split()[:2] == ["P(evidence)", "0"]
     assert page.locator(".card.evidence").count() == 2
+    page, _ = opened(start_explain(asia, evidence={"dysp": "yes"}))
+    assert "yesbest found" in page.locator(".card", has_text="bronc").text_content()
 
 
 @pytest.mark.parametrize("name", ["model.bif", "missing/report.html"])

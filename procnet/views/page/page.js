@@ -267,7 +267,7 @@ function historyChart({ title, seconds, lines }) {
   const values = Object.values(lines).flatMap((line) => line.slice(first)).filter((at) => at !== null);
   if (!values.length) return html("p", {}, `${title}: no finite bound to draw.`);
   const x = axis(0, end, PLOT.left, PLOT.right);
-  const y = axis(lines.widest ? 0 : smallest(values), largest(values), PLOT.bottom, PLOT.top);
+  const y = axis(Math.min(smallest(values), lines.widest ? -1 : Infinity), largest(values), PLOT.bottom, PLOT.top);
   const height = (value) => Math.min(Math.max(y.at(value ?? -Infinity), PLOT.top - 12), PLOT.bottom + 2);
   const until = (step) => x.at(seconds[step + 1] ?? end);
   const band = (lines.upper ?? []).map((upper, step) => {
