@@ -15,6 +15,7 @@ from procnet.methods.graphs import (
     axes_by_variable,
     live_shares,
     log_tables,
+    reordered,
     spread,
     states_of,
 )
@@ -52,17 +53,18 @@ class Propagation:
         """The largest change of a belief in that round."""
         self.rounds, self.done = 0, False
         self._state_starts = starts_of(graph.cards)
-        self.web, self._scale = _web_of(graph, self._state_starts)
-        self._receivers = spans(self.web.first_state, graph.cards[graph.scopes])
         starts, axes = axes_by_variable(graph)
         self._degrees = np.diff(starts)
         tables_of = owners(graph.scope_starts)[axes]
         order = breadth_first(graph.scope_starts, graph.scopes, starts, tables_of)
+        graph = reordered(graph, order)  # A pass then reads memory in sequence.
+        self.web, self._scale = _web_of(graph, self._state_starts)
+        self._receivers = spans(self.web.first_state, graph.cards[graph.scopes])
         states = np.diff(self.web.message_starts[graph.scope_starts])
         prices = _STATE_SECONDS * states + _ENTRY_SECONDS * np.diff(graph.table_starts)
         self.pass_seconds = float(prices.sum()) + _PASS_SECONDS
-        turns = np.cumsum(prices[order]) // (TURN_SECONDS / 2)
-        self._outward = np.split(order, np.flatnonzero(np.diff(turns)) + 1)
+        turns = np.cumsum(prices) // (TURN_SECONDS / 2)
+        self._outward = np.split(np.arange(len(order)), np.flatnonzero(np.diff(turns)) + 1)
         self._inward = [turn[::-1].copy() for turn in reversed(self._outward)]
         self._pass, self._turn, self._sum = _INWARD, 0, 0.0
         self._level = self._stalled = 0
@@ -72,7 +74,7 @@ class Propagation:
     def memory(graph: FactorGraph) -> int:
         """The bytes that it would take."""
         states = graph.cards[graph.scopes].sum() + graph.cards.sum()
-        return int(40 * (len(graph.values) + states + len(graph.scopes)))
+        return int(48 * (len(graph.values) + states + len(graph.scopes)))
 
     @property
     def converged(self) -> bool:
@@ -125,7 +127,7 @@ class Propagation:
 
 
 def _web_of(graph: FactorGraph, state_starts: Ints) -> tuple[Web, float]:
-    logs, depths, scale = log_tables(graph)
+    logs, depths, peaks = log_tables(graph)
     starts = starts_of(graph.cards[graph.scopes])
     widest = np.diff(starts[graph.scope_starts]).max(initial=0)
     largest = np.diff(graph.table_starts).max(initial=0)
@@ -146,7 +148,7 @@ def _web_of(graph: FactorGraph, state_starts: Ints) -> tuple[Web, float]:
         partial=np.zeros(largest),
         outer=np.empty(levels * largest + 1),
     )
-    return web, scale
+    return web, float(peaks.sum())
 
 
 class BeliefPropagation:

@@ -2,9 +2,9 @@ import json
 
 import numpy as np
 import pytest
+from oracle import Truth, check_run, random_case
 
 import procnet
-from oracle import Truth, check_run, random_case
 from procnet import Factor, MarkovNetwork
 from procnet.methods.bp import Propagation
 

@@ -1,0 +1,30 @@
+"""`procnet advise`: what to observe next."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from procnet.cli import common, output
+
+
+@click.command("advise")
+@common.model_argument
+@click.argument("target")
+@click.argument("candidates", metavar="[VAR]...", nargs=-1)
+@common.evidence_options
+@common.budget_options
+@common.method_options
+@output.json_option
+def command(model: Path, target: str, candidates: tuple[str, ...], **options: Any) -> None:
+    """Which VAR would tell most about TARGET, and how far each finding has moved it."""
+    from procnet.queries.advise import Consultation
+
+    display = output.Display.taken_from(options)
+    request = common.read_request(model, options)
+    consultation = Consultation(request.network, target, candidates=candidates, **request.keywords)
+    try:
+        display.show(consultation.finish())
+    except KeyboardInterrupt:
+        display.show(consultation.answer)
+        raise

@@ -1,0 +1,64 @@
+"""Whole worlds drawn from a guide: exactly if it splits no bucket, and otherwise with weights."""
+
+import math
+
+import numpy as np
+
+from procnet.arrays import Floats, Ints, Words
+from procnet.methods.conditionals import Conditionals, along_buckets, redraw
+from procnet.methods.lanes import Worlds
+from procnet.model.factor_graph import FactorGraph
+from procnet.plan.buckets import Buckets, eliminate
+from procnet.plan.outline import Outline, flagged, outline_of
+from procnet.runtime.batch import NOTHING
+from procnet.runtime.budget import Budget
+from procnet.tables.guide import Guide, GuidePlan
+
+SMALLEST = 64.0
+"""The largest product of a guide that costs next to nothing."""
+
+
+def whole_outline(graph: FactorGraph) -> Outline:
+    none = flagged([], len(graph.cards))
+    return outline_of(graph, none, ~none)
+
+
+def all_buckets(outline: Outline, order: Ints, limit: float = math.inf) -> Buckets:
+    """With none solved, so that the guide keeps every message."""
+    return eliminate(outline, order, limit=limit, unsolved=np.ones(len(order), np.bool_))
+
+
+class Proposal:
+    """Call `build` until it is true, and then `draw` from any thread."""
+
+    def __init__(self, graph: FactorGraph, buckets: Buckets, threads: int, passes: int = 1) -> None:
+        plan = GuidePlan(graph, buckets)
+        self.exact, self._passes = not plan.is_split, passes if plan.is_split else 1
+        self._guide = Guide(plan, np.zeros(len(graph.cards), np.int64), threads)
+        self._steps: Conditionals | None = None
+
+    @property
+    def impossible(self) -> bool:
+        return self._guide.bound == NOTHING
+
+    def build(self, budget: Budget) -> bool:
+        """Work for one short turn, and say whether it is finished."""
+        guide = self._guide
+        if not guide.done:
+            budget.charge(guide.advance(budget.workers))
+        elif self._passes > 1 and not self.impossible:
+            self._passes -= 1
+            guide.tighten(0.5)
+        elif self._steps is None:
+            guide.settle()
+            self._steps = along_buckets(guide)
+        return self._steps is not None
+
+    def draw(self, count: int, counter: Words) -> tuple[Worlds, Floats]:
+        """Worlds, and log2 weights whose mean is Z. A dead end has no weight."""
+        steps = self._steps
+        assert steps is not None
+        worlds = np.zeros((len(steps.cards), count), np.uint32)
+        weights = np.full(count, self._guide.bound)
+        redraw(steps, 0, len(steps.variables), worlds, weights, counter)
+        return worlds, weights
