@@ -20,6 +20,7 @@ _ESCAPED = {'"': '"', "\\": "\\", "n": "\n", "r": "\r"}
 _ESCAPING = str.maketrans({plain: f"\\{code}" for code, plain in _ESCAPED.items()})
 _PLAIN = re.compile(rf'(?:[^;{{}}"]++|{STRING})*+', re.S)
 _LIST = re.compile(rf'(?:[^;{{}}()|"]++|{STRING})*+', re.S)
+_FAMILY = re.compile(r'\(\s*+([\w.-]++)\s*+(?:\||(?=\)))([^;{}()|"]*+)\)')
 _BRACKETS = re.compile(r"[^()]++")
 
 
@@ -75,8 +76,9 @@ class Scanner:
 
     def expect(self, *tokens: str) -> None:
         for token in tokens:
-            if not self.accept(token):
+            if self.token.lower() != token:
                 raise self.unexpected(repr(token))
+            self.seek(self._end)
 
     def name(self, what: str = "a name") -> str:
         token = self.token
@@ -89,8 +91,17 @@ class Scanner:
         """The names up to the next bracket, bar or semicolon."""
         return split_names(self._cut(_LIST), count)
 
+    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        """Pass several tokens at once, if they come next in this form."""
+        found = pattern.match(self.text, self.start)
+        if found:
+            self.seek(found.end())
+        return found
+
     def family(self) -> tuple[str, list[str]]:
         """The child and parents in `( C | A, B )`, where the bar may be missing."""
+        if plain := self.take(_FAMILY):
+            return plain[1], split_names(plain[2])
         self.expect("(")
         child = self.name()
         self.accept("|")
@@ -101,11 +112,14 @@ class Scanner:
     def block(self) -> Iterator[None]:
         """Pass a pair of braces, and stop at the start of each statement between them."""
         self.expect("{")
-        while not self.accept("}"):
-            if not self.token:
-                raise self.unexpected("'}'")
-            if not self.accept(";"):
+        while self.token != "}":
+            if self.token == ";":
+                self.seek(self._end)
+            elif self.token:
                 yield
+            else:
+                raise self.unexpected("'}'")
+        self.seek(self._end)
 
     def value(self) -> str:
         """The text up to the end of the statement, or up to a block inside it."""
@@ -133,9 +147,8 @@ class Scanner:
                 return
 
     def _cut(self, pattern: re.Pattern[str]) -> str:
-        found = pattern.match(self.text, self.start)
+        found = self.take(pattern)
         assert found
-        self.seek(found.end())
         return found[0]
 
 
@@ -166,6 +179,8 @@ def flattened(text: str, line: int) -> Floats:
 def unquoted(token: str) -> str:
     if token[0] != '"':
         return token
+    if "\\" not in token:
+        return token[1:-1]
     return _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[1], ""), token[1:-1])
 
 

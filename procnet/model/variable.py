@@ -29,6 +29,8 @@ class Variable:
 
     def index(self, state: object) -> int:
         """The position of a state, given by name."""
+        if type(state) is str and state in self.states:
+            return self.states.index(state)
         return find(state, self.states, "state", f"variable {self.name!r}")
 
 
