@@ -1,53 +1,79 @@
-"""Watching the minterms of the guided wiring as they are sent."""
+"""Watching minterms as they are sent."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from procnet.arrays import Floats, Words
 from procnet.minterms.guided import Wiring
+from procnet.minterms.keys import Slots
 from procnet.model.variable import Variable
 from procnet.runtime.batch import Batch
 from procnet.runtime.options import Message
 from procnet.runtime.pipeline import Node
 
+Listener = Callable[[Message], object]
+
+
+def spelled(
+    slots: Slots, keys: Words, live: Sequence[int], variables: Sequence[Variable]
+) -> Iterator[dict[str, str]]:
+    """What each key says of the `live` variables, in words."""
+    columns = [(variables[at], slots.states(keys, at)) for at in live]
+    for row in range(len(keys)):
+        yield {variable.name: variable.states[states[row]] for variable, states in columns}
+
+
+def report(
+    listener: Listener, source: str, target: str, keys: Iterable[dict[str, str]], masses: Floats
+) -> None:
+    """Pass on a batch, heaviest first."""
+    for key, mass in sorted(zip(keys, masses.tolist(), strict=True), key=lambda pair: -pair[1]):
+        listener(Message(source, target, key, mass * math.log10(2)))
+
+
+def remembered(wiring: Wiring) -> list[list[int]]:
+    """The variables in the keys that reach each node, and then the sink."""
+    word, shift = wiring.slots.word, wiring.slots.shift
+    live: list[list[int]] = [[]]
+    for node in wiring.nodes:
+        live.append(
+            [at for at in (*live[-1], node.variable) if node.keep[word[at]] >> shift[at] & 1]
+        )
+    return live
+
 
 class Tracer(NamedTuple):
-    listener: Callable[[Message], object]
+    listener: Listener
     variables: Sequence[Variable]
     """By number, with the states that are left after simplification."""
 
     def watching(self, wiring: Wiring, log2_root: float) -> list[Node]:
-        """The wiring's nodes, each reporting what it receives."""
-        nodes: list[Node] = []
-        source, live = "start", []
-        for place, node in enumerate(wiring.nodes):
-            nodes.append(_Watched(self, wiring, place, source, tuple(live), log2_root))
-            word, shift = wiring.slots.word, wiring.slots.shift
-            live = [at for at in (*live, node.variable) if node.keep[word[at]] >> shift[at] & 1]
-            source = self.variables[node.variable].name
-        return nodes
+        """The wiring's nodes, each reporting what it receives, and the last what it completes."""
+        names = ["start", *(self.variables[node.variable].name for node in wiring.nodes), "sink"]
+        live = remembered(wiring)
+
+        def announce(place: int, batch: Batch) -> None:
+            keys = spelled(wiring.slots, batch.keys, live[place], self.variables)
+            report(self.listener, names[place], names[place + 1], keys, batch.masses + log2_root)
+
+        last = len(wiring.nodes) - 1
+        return [_Watched(node, at, at == last, announce) for at, node in enumerate(wiring.nodes)]
 
 
 class _Watched(NamedTuple):
-    tracer: Tracer
-    wiring: Wiring
+    node: Node
     place: int
-    source: str
-    live: tuple[int, ...]
-    log2_root: float
+    last: bool
+    announce: Callable[[int, Batch], None]
 
     @property
     def forgets(self) -> bool:
-        return self.wiring.nodes[self.place].forgets
+        return self.node.forgets
 
     def extend(self, batch: Batch) -> Batch:
-        node, variables = self.wiring.nodes[self.place], self.tracer.variables
-        states = [self.wiring.slots.states(batch.keys, at) for at in self.live]
-        for row in (-batch.masses).argsort(kind="stable"):
-            key = {
-                variables[at].name: variables[at].states[column[row]]
-                for at, column in zip(self.live, states, strict=True)
-            }
-            mass = (self.log2_root + batch.masses[row]) * math.log10(2)
-            self.tracer.listener(Message(self.source, variables[node.variable].name, key, mass))
-        return node.extend(batch)
+        self.announce(self.place, batch)
+        children = self.node.extend(batch)
+        if self.last:
+            self.announce(self.place + 1, children)
+        return children

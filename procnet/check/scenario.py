@@ -1,0 +1,183 @@
+"""One way to set a wiring up, as a transition system over the real objects.
+
+A move copies the whole network and calls the transition that the Trio tasks would call. The
+checker stands where the tasks and threads stand: it tries every move that they could make.
+"""
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from procnet.arrays import Floats
+from procnet.check.worlds import SLACK, number, pairs
+from procnet.minterms.classic_join import Buffer
+from procnet.runtime.batch import Batch
+from procnet.runtime.finding import Finding
+from procnet.runtime.ledger import Place
+from procnet.runtime.options import Message
+
+Faults = Iterator[tuple[str, str]]
+"""Each property that is broken, and how, in words."""
+
+
+class Move(NamedTuple):
+    action: Literal["begin", "take", "deliver"]
+    node: int = 0
+    lane: int = 0
+
+
+@dataclass(slots=True)
+class State:
+    """One moment of a run, as a property sees it. A property must not change it."""
+
+    scenario: "Scenario"
+    network: Any
+    """The real Pipeline or ClassicNetwork, with its `channels` and `ledger`."""
+    outputs: dict[Place, Any] = field(default_factory=dict)
+    """What each batch in flight will deliver."""
+    history: dict[Hashable, Any] = field(default_factory=dict)
+    """What the checker remembers of the past. It is part of the state."""
+
+    @property
+    def wiring(self) -> str:
+        return self.scenario.wiring
+
+    @property
+    def finished(self) -> bool:
+        return self.scenario.finished(self)
+
+    @property
+    def log10_bounds(self) -> tuple[float, float]:
+        """On Z, were the run cancelled now."""
+        finding = self.scenario.finding(self)
+        return finding.lower * math.log10(2), finding.upper * math.log10(2)
+
+    @property
+    def in_flight(self) -> list[Message]:
+        flying = self.network.ledger.in_flight.items()
+        return [self.scenario.message(place, *pair) for place, at in flying for pair in pairs(at)]
+
+    @property
+    def waiting(self) -> list[Message]:
+        """In the channels."""
+        held = self.scenario.channels(self).items()
+        return [self.scenario.message(place, *pair) for place, at in held for pair in pairs(*at)]
+
+
+class Scenario(ABC):
+    wiring: str
+    title: str
+    names: list[str]
+    """Of the nodes."""
+    truth: float
+    shares: Floats
+
+    @abstractmethod
+    def start(self) -> State: ...
+
+    @abstractmethod
+    def finished(self, state: State) -> bool: ...
+
+    @abstractmethod
+    def channels(self, state: State) -> dict[Place, list[Batch]]: ...
+
+    @abstractmethod
+    def message(self, place: Place, key: int, mass: float) -> Message: ...
+
+    @abstractmethod
+    def account(self, state: State) -> tuple[float, float]:
+        """The completed mass and the ledger's total, in the units of `truth`."""
+
+    @abstractmethod
+    def finding(self, state: State) -> Finding: ...
+
+    @abstractmethod
+    def identity(self, state: State) -> Hashable:
+        """Equal for two states only if they have the same futures."""
+
+    @abstractmethod
+    def judge_move(self, before: State, move: Move, after: State) -> Faults:
+        """It may add to the history of `after`."""
+
+    @abstractmethod
+    def judge_end(self, state: State) -> Faults: ...
+
+    @abstractmethod
+    def outcome(self, state: State) -> list[float] | None:
+        """The masses that every schedule must end with, or None where they may differ."""
+
+    def moves(self, state: State) -> list[Move]:
+        """A node's task ends when its input closes, but a batch that is out always comes back."""
+        network = state.network
+        running = [node for node in range(len(self.names)) if not network.closed(node)]
+        moves = [Move("take", node, lane) for node in running for lane in network.ready(node)]
+        return moves + [Move("deliver", *place) for place in state.outputs]
+
+    def after(self, state: State, move: Move) -> State:
+        state = State(self, _copied(state.network), dict(state.outputs), dict(state.history))
+        network, (action, node, lane) = state.network, move
+        if action == "take":
+            state.outputs[node, lane] = network.extend(node, lane, network.take(node, lane))
+        elif action == "deliver":
+            network.deliver(node, lane, state.outputs.pop((node, lane)))
+        return state
+
+    def judge_state(self, state: State) -> Faults:
+        network, truth = state.network, self.truth
+        completed, whole = self.account(state)
+        if not completed - SLACK <= truth <= whole + SLACK:
+            account = f"{number(completed)} has completed, of at most {number(whole)}"
+            yield "ledger", f"the ledger says that {account}, but the truth is {number(truth)}"
+        finding = self.finding(state)
+        lower, upper = finding.lower_shares, finding.upper_shares
+        if not finding.lower - SLACK <= truth <= finding.upper + SLACK:
+            bounds = f"{number(finding.lower)} to {number(finding.upper)}"
+            yield "cancellation", f"a run cancelled here bounds {number(truth)} by {bounds}"
+        elif lower is not None and upper is not None and math.isfinite(truth):
+            if (lower > self.shares + SLACK).any() or (upper < self.shares - SLACK).any():
+                yield "cancellation", "a run cancelled here gives a false bound on a marginal"
+        if not (network.idle or state.outputs):
+            awake = [node for node in network.awake() if not network.closed(node)]
+            if not any(map(network.ready, awake)):
+                yield "no_deadlock", "messages are waiting, but no task that could take them wakes"
+
+    def told(self, before: State, move: Move, after: State) -> str:
+        """A move in words."""
+        if move.action == "begin":
+            return "a wave begins"
+        place = move.node, move.lane
+        batch = (after if move.action == "take" else before).network.ledger.in_flight.get(place)
+        words = "; ".join(self.said(place, *pair) for pair in (pairs(batch) if batch else ()))
+        verb = "takes" if move.action == "take" else "passes on what it made of"
+        return f"{self.names[move.node]} {verb} {words or 'nothing'}"
+
+    def said(self, place: Place, key: int, mass: float) -> str:
+        message = self.message(place, key, mass)
+        words = ", ".join(f"{name}={state}" for name, state in message.key.items())
+        return (
+            f"[{words}] of mass {number(message.log10_mass / math.log10(2))} from {message.source}"
+        )
+
+
+def _copied(part: Any) -> Any:
+    """A copy of all that a transition can change. Batches and tables never change."""
+    kind = type(part)
+    if kind is dict:
+        return {key: _copied(value) for key, value in part.items()}
+    if kind is list:
+        return list(map(_copied, part))
+    if kind is np.ndarray:
+        return part.copy()
+    if kind is Buffer:
+        return Buffer(*map(_copied, part))
+    if not hasattr(kind, "__dataclass_fields__"):
+        return part
+    twin = copy.copy(part) if hasattr(part, "__dict__") else object.__new__(kind)
+    for name in kind.__dataclass_fields__:
+        object.__setattr__(twin, name, _copied(getattr(part, name)))
+    return twin

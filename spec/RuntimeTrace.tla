@@ -1,0 +1,29 @@
+---------------------------- MODULE RuntimeTrace ----------------------------
+(* Recorded runs of the real code, as behaviours of Runtime. Each event     *)
+(* names an action and all that could be seen after it, so at most one step *)
+(* fits. If none does, TLC reports a deadlock at the event that it refuses. *)
+EXTENDS Runtime, Sequences
+
+CONSTANT Traces
+VARIABLES run, done
+
+Listed(batches) ==
+    {<<at[1][1], at[1][2], at[2], batches[at[1]][at[2]]>> :
+        at \in {pair \in Places \X Keys : batches[pair[1]][pair[2]] > 0}}
+
+Happens(event) ==
+    /\ CASE event.action = "Begin" -> Begin([quota |-> event.with[1], capacity |-> event.with[2]])
+         [] event.action = "Take" -> Take(event.with[1], event.with[2])
+         [] event.action = "Extend" -> Extend(event.with[1], event.with[2])
+         [] event.action = "Deliver" -> Deliver(event.with[1], event.with[2])
+         [] event.action = "Cancel" -> Cancel
+         [] event.action = "Resume" -> Resume
+    /\ Listed(channel') = event.channel /\ Listed(flight') = event.flight
+    /\ completed' = event.completed /\ shed' = event.shed /\ Upper' = event.upper
+    /\ front' = event.front /\ waiting' = event.waiting
+
+TraceInit == Init /\ run \in DOMAIN Traces /\ done = 0
+TraceNext ==
+    IF done = Len(Traces[run]) THEN Finished /\ UNCHANGED <<vars, run, done>>
+    ELSE Happens(Traces[run][done + 1]) /\ done' = done + 1 /\ UNCHANGED run
+=============================================================================

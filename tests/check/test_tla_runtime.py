@@ -1,0 +1,204 @@
+"""TLC on the runtime's protocol, on broken versions of it, and on recorded runs of the real code."""
+
+import json
+import random
+import threading
+import time
+
+import numpy as np
+import pytest
+from tlc import BROKEN_PROPERTY, DEADLOCK, PASSED, SPEC, tlc
+
+from procnet import BayesianNetwork, Node
+from procnet.check.worlds import added, pairs
+from procnet.engine.reduced import Reduced
+from procnet.minterms.guided import wire
+from procnet.plan.buckets import eliminate
+from procnet.runtime import channel
+from procnet.runtime.batch import Batch, dealt, total
+from procnet.runtime.budget import Budget
+from procnet.runtime.pipeline import Wave
+from procnet.runtime.tasks import drive
+from procnet.runtime.workers import Workers
+from procnet.tables.guide import Guide, GuidePlan
+
+
+def broken(right, wrong):
+    text = (SPEC / "Runtime.tla").read_text()
+    assert text.count(right) == 1
+    return tlc("SmallRuntime", {"Runtime.tla": text.replace(right, wrong)})
+
+
+def test_the_protocol_holds():
+    outcome = tlc("SmallRuntime")
+    assert outcome.status == PASSED and outcome.states > 1000, outcome.output
+
+
+FAULTS = {
+    "dropped": ("route[key] = place[2]}", "route[key] = place[2] /\\ key # 2}", "NoMassMissing"),
+    "duplicate": ("route[key] = place[2]}", "route[key] >= place[2]}", "NoMassMissing"),
+    "closed early": ("IF waiting = {} /\\ out' = {}", "IF waiting = {}", "ClosedIsQuiet"),
+    "shed off the books": ("shed' = shed + Total(rest)", "shed' = shed", "NoMassMissing"),
+    "inverted": ("batch[heavy] >= batch[light]", "batch[heavy] <= batch[light]", "HeaviestFirst"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_tlc_catches_a_fault(fault):
+    right, wrong, invariant = FAULTS[fault]
+    assert broken(right, wrong).broken == invariant
+
+
+def test_tlc_catches_a_deadlock_and_an_endless_run():
+    assert broken("/\\ cancelled /\\ out = {}", "/\\ FALSE").status == DEADLOCK
+    assert broken("Present(batch), wave.quota)", "Present(batch), 0)").status == BROKEN_PROPERTY
+
+
+WHOLE, LANES, KEYS, ALL = 4, 3, 16, 99
+
+
+def quarters():
+    """A loop and a tail, wired so that each child gets a whole number of quarters."""
+    low, even, high = [0.25, 0.75], [0.5, 0.5], [0.75, 0.25]
+    network = BayesianNetwork(
+        [
+            Node("A", 2, high),
+            Node("B", 2, [low, even], ["A"]),
+            Node("C", 2, [high, low], ["A"]),
+            Node("D", 2, [[low, high], [even, high]], ["B", "C"]),
+            Node("E", 2, [[high, even], [low, low]], ["A", "D"]),
+        ]
+    )
+    order = np.arange(5)[::-1].copy()
+    outline = Reduced(network.graph, np.arange(5)).outline
+    buckets = eliminate(outline, order, unsolved=np.ones(5, bool))
+    guide = Guide(GuidePlan(network.graph, buckets), np.zeros(5, np.int64), 1)
+    while not guide.done:
+        guide.advance(Workers())
+    return wire(guide)
+
+
+def whole_number(log2, unit):
+    assert 2.0**log2 * unit == pytest.approx(round(2.0**log2 * unit), abs=1e-6)
+    return round(2.0**log2 * unit)
+
+
+class Recorder:
+    """Stands between the Trio tasks and a pipeline. Threads are held up by seeded pauses."""
+
+    def __init__(self, pipeline, rng):
+        self.pipeline, self.events = pipeline, []
+        self._rng, self._lock = rng, threading.Lock()
+
+    def __getattr__(self, name):
+        inner = getattr(self.pipeline, name)
+        if name not in ("take", "extend", "deliver"):
+            return inner
+
+        def recorded(node, lane, *batch):
+            time.sleep(self._rng.choice([0, 0, 0.0002, 0.0005]))
+            with self._lock:
+                result = inner(node, lane, *batch)
+                self.note(name.capitalize(), node, lane)
+            return result
+
+        return recorded
+
+    def note(self, action, *arguments):
+        pipeline, ledger, count = self.pipeline, self.pipeline.ledger, len(self.pipeline.nodes)
+
+        def listed(places):
+            return {
+                (*place, key, whole_number(mass, WHOLE**count))
+                for place, batches in places
+                for key, mass in added(pairs(*batches)).items()
+                if place[0] < count
+            }
+
+        held = [
+            ((node, lane), at.batches)
+            for node, lanes in pipeline.channels.items()
+            for lane, at in lanes.items()
+        ]
+        sums = {"completed": ledger.completed, "shed": total(ledger.shed.values())}
+        sums["upper"] = pipeline.upper
+        self.events.append(
+            {"action": action, "with": arguments, "channel": listed(held)}
+            | {"flight": listed((place, [batch]) for place, batch in ledger.in_flight.items())}
+            | {name: whole_number(mass, WHOLE**count) for name, mass in sums.items()}
+            | {"front": pipeline.front, "waiting": set(pipeline.waiting)}
+        )
+
+
+def recorded_run(wiring, seed):
+    """Waves of random sizes on up to three threads, cancelled at random and resumed."""
+    rng = random.Random(seed)
+    recorder = Recorder(wiring.pipeline(), rng)
+    pipeline = recorder.pipeline
+    while any(mass > -np.inf for mass in pipeline.held):
+        quota, capacity = rng.choice([1, 1, 2]), rng.choice([0, 1, ALL, ALL])
+        pipeline.begin(Wave(quota, capacity, LANES))
+        recorder.note("Begin", quota, capacity)
+        while not pipeline.idle:
+            drive(
+                recorder, Budget(None, rng.choice([1, 4, 100]), 1 << 20, rng.choice([1, 2, 3, 3]))
+            )
+            if not pipeline.idle:
+                recorder.note("Cancel")
+                recorder.note("Resume")
+    return tuple(recorder.events)
+
+
+def in_tla(value):
+    if isinstance(value, dict):
+        return f"[{', '.join(f'{name} |-> {in_tla(part)}' for name, part in value.items())}]\n"
+    if isinstance(value, set | tuple):
+        parts = ", ".join(map(in_tla, value))
+        return f"{{{parts}}}" if isinstance(value, set) else f"<<{parts}>>"
+    return json.dumps(value)
+
+
+def validated(wiring, traces):
+    units = [Batch(np.array([[key]], np.uint64), np.zeros(1)) for key in range(KEYS)]
+    homes = tuple([at.size for at in dealt(unit, LANES)].index(1) for unit in units)
+    edges, reached = set(), {0}
+    for place, node in enumerate(wiring.nodes):
+        new = {
+            (place, key, child, whole_number(mass, WHOLE))
+            for key in reached
+            for child, mass in added(pairs(node.extend(units[key]))).items()
+        }
+        edges, reached = edges | new, {edge[2] for edge in new}
+    module = f"""---- MODULE Recorded ----
+EXTENDS RuntimeTrace
+RecordedEdges == {in_tla(edges)}
+RecordedHome == [key \\in Keys |-> {in_tla(homes)}[key + 1]]
+RecordedTraces == {in_tla(tuple(traces))}
+===="""
+    config = f"""INIT TraceInit NEXT TraceNext
+CONSTANTS Count = {len(wiring.nodes)} Lanes = {in_tla(set(range(LANES)))} Whole = {WHOLE}
+Keys = {in_tla(set(range(KEYS)))} Waves = {{}} Cancels = 1000
+Edges <- RecordedEdges Home <- RecordedHome Traces <- RecordedTraces
+INVARIANTS NoMassMissing Sound ExactIfNothingShed ClosedIsQuiet"""
+    return tlc("Recorded", {"Recorded.tla": module, "Recorded.cfg": config})
+
+
+def test_real_runs_are_behaviours_of_the_spec():
+    wiring = quarters()
+    traces = [recorded_run(wiring, seed) for seed in range(40)]
+    events = [event for trace in traces for event in trace]
+    assert any(event["shed"] for event in events)
+    assert any(event["action"] == "Cancel" for event in events)
+    assert any(len({at[:2] for at in event["flight"]}) > 1 for event in events)
+    outcome = validated(wiring, traces)
+    assert outcome.status == PASSED, outcome.output
+    assert outcome.states == len(events) + len(traces)
+
+
+def test_runs_of_code_with_an_inverted_priority_are_refused(monkeypatch):
+    heaviest = channel.heaviest
+    monkeypatch.setattr(
+        channel, "heaviest", lambda batch, count: heaviest(batch, max(batch.size - count, 0))[::-1]
+    )
+    wiring = quarters()
+    assert validated(wiring, [recorded_run(wiring, seed) for seed in range(4)]).status == DEADLOCK
