@@ -72,7 +72,8 @@ class Explanations(Answer):
         """A column for each explanation, or a row for each if they outnumber the variables."""
         names, ranks = [variable.name for variable in self._variables], range(1, len(self) + 1)
         lines: list[list[object]] = [
-            [_shown(log10), *assignment.values()] for assignment, log10 in self
+            [_shown(log10, candidate.weight.exact), *assignment.values()]
+            for (assignment, log10), candidate in zip(self, self._standing.best, strict=True)
         ]
         if len(self) > max(len(names), 6):
             ranked = [[rank, *line] for rank, line in zip(ranks, lines, strict=True)]
@@ -104,8 +105,8 @@ class Explanations(Answer):
         return log10_bound(weight.widened(self._error))
 
 
-def _shown(log10: Bound) -> object:
+def _shown(log10: Bound, exact: bool) -> object:
     """A weight that is still open is never shown as one number."""
-    if log10.upper - log10.lower < 1e-6:
+    if exact:
         return round(log10.lower / 2 + log10.upper / 2, 6) + 0.0
     return f"{log10.lower - 5e-5:.4f} to {log10.upper + 5e-5:.4f}"

@@ -89,7 +89,7 @@ class Beam:
     ) -> None:
         self._course, self._ranking = course, ranking
         guide, wiring = course.guide, course.wiring
-        self._root, self._error = guide.bound, guide.error
+        self._root, self._error = guide.bound, guide.error + course.goal.error
         ranking.allow(self._error)
         self._floor = ranking.floor - 2 * self._error - self._root
         nodes: Sequence[Node] = tracer.watching(wiring, self._root) if tracer else wiring.nodes

@@ -1,14 +1,16 @@
 """Exact maximisation over a block of variables, with the other chosen ones held where they are.
 
-A block is a ball round a random centre. It grows while solving it is cheap, and shrinks when not.
+A block grows while solving it is cheap, and shrinks when not. It is either a ball round a random
+centre, or *scattered*: variables from anywhere, with all those that zeros keep from moving alone.
+So the deterministic parts of a model follow their inputs, instead of blocking them.
 """
 
 import numpy as np
 
 from procnet.arrays import Flags, Floats, Ints
-from procnet.engine.explain.cooling import finish_pass, new_guide
 from procnet.engine.explain.descent import descend
 from procnet.engine.explain.goal import Goal
+from procnet.engine.explain.guides import finish_pass, new_guide
 from procnet.engine.explain.landscape import Landscape
 from procnet.jit import kernel
 from procnet.plan.order import min_fill
@@ -21,26 +23,37 @@ _TRIES = 4
 
 
 class Blocks:
-    def __init__(self, goal: Goal, land: Landscape, rng: np.random.Generator) -> None:
-        self._goal, self._land, self._rng = goal, land, rng
+    def __init__(
+        self, goal: Goal, land: Landscape, rng: np.random.Generator, scattered: bool = False
+    ) -> None:
+        self._goal, self._land, self._rng, self._scattered = goal, land, rng, scattered
         self._centres = np.flatnonzero(goal.chosen)
         self._size = 2.0 if goal.summed.any() else 32.0
 
     def improved(self, states: Ints, seconds: float, memory: float, budget: Budget) -> Ints:
         """An assignment that is no worse, for about so many seconds."""
         for _ in range(_TRIES):
-            part = self._part(self._ball())
+            part = self._part(self._scatter(states) if self._scattered else self._ball())
             order = min_fill(part.outline, part.chosen.astype(np.int64), self._rng)
             buckets = part.buckets(order)
             budget.charge(3e-4 + 2e-6 * len(buckets.sizes))
             price, size = rough_price(buckets)
             if price < seconds and size < memory:
                 self._size = min(self._size * 1.1, len(self._centres))
-                guide = new_guide(part, buckets, states, 0.0, budget)
+                guide = new_guide(part, buckets, states, budget)
                 solvable = finish_pass(guide, budget) and guide.bound > NOTHING
                 return descend(part, guide, states) if solvable else states
             self._size = max(self._size * 0.85, 1.0)
         return states
+
+    def _scatter(self, world: Ints) -> Flags:
+        """A stuck hub may be an input too. It is often taken, since a better world may drop it."""
+        stuck, uses = self._land.stuck(world) & self._goal.chosen, np.diff(self._land.use_starts)
+        block = stuck & (uses <= np.median(uses[self._centres]))
+        others = self._centres[~block[self._centres]]
+        waits = self._rng.exponential(np.where(stuck[others], 0.125, 1.0))
+        block[others[np.argsort(waits)[: round(self._size)]]] = True
+        return block
 
     def _ball(self) -> Flags:
         chosen = self._goal.chosen

@@ -4,9 +4,13 @@ It keeps the best single world. Annealed worlds are fused into it, and blocks of
 exactly. Where some variables are summed, that world is one term of its assignment's sum.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from procnet.arrays import Ints
+from procnet.engine.explain.annealing import Annealing
 from procnet.engine.explain.blocks import Blocks
 from procnet.engine.explain.goal import Goal
 from procnet.engine.explain.landscape import Landscape
@@ -14,17 +18,24 @@ from procnet.engine.explain.ranking import Ranking
 from procnet.runtime.batch import NOTHING
 from procnet.runtime.budget import Budget
 from procnet.runtime.finding import Finding
-from procnet.runtime.workers import TURN_SECONDS
+
+_BLOCK_SECONDS = 0.01
 
 
 class Climber:
     def __init__(self, goal: Goal, land: Landscape, ranking: Ranking, seed: int) -> None:
         self._goal, self._land, self._ranking = goal, land, ranking
-        self._rng, self._sums = np.random.default_rng(seed), bool(goal.summed.any())
-        self._blocks = Blocks(goal.relaxed, land, self._rng)
-        self._marginal_blocks = Blocks(goal, land, self._rng)
+        rng, self._sums = np.random.default_rng(seed), bool(goal.summed.any())
+        self._annealing = Annealing(land, rng)
         self._world, self._weight = np.zeros(len(goal.chosen), np.int64), NOTHING
-        self._moves = [self._anneal, self._solve_block] + [self._solve_marginal_block] * self._sums
+        self._moves: list[Callable[[float, float, Budget], None]] = [
+            self._anneal,
+            partial(self._solve_block, Blocks(goal.relaxed, land, rng)),
+        ]
+        if (land.logs == NOTHING).any():
+            self._moves.append(partial(self._solve_block, Blocks(goal.relaxed, land, rng, True)))
+        if self._sums:
+            self._moves.append(partial(self._solve_marginal_block, Blocks(goal, land, rng)))
         self._spent = [0.0] * len(self._moves)
 
     def step(self, seconds: float, memory: float, budget: Budget) -> None:
@@ -38,26 +49,17 @@ class Climber:
         self._spent[move] += budget.now - start
 
     def _anneal(self, seconds: float, memory: float, budget: Budget) -> None:
-        land, price = self._land, self._land.sweep_seconds
-        sweeps = int(np.clip(seconds / 30 / price, 10, 1000))
-        hot = land.depth(self._rng.choice([0.5, 0.9])) * 0.6
-        heats = np.geomspace(hot, min(land.depth(0.25), hot) / 12, sweeps)
-        heats[-2:] /= 100
-        chains = [(rng.integers(land.cards), rng) for rng in self._rng.spawn(budget.workers.count)]
-        for part in np.array_split(heats, 1 + int(sweeps * price / TURN_SECONDS)):
-            if budget.stop:
-                break
-            budget.workers.map(lambda at, part=part: land.sweep(at[0], part, at[1]), chains)  # type: ignore[misc]
-            budget.charge(len(part) * price)
-        for world, _ in chains:
+        for world in self._annealing.worlds(seconds / 8, budget):
             self._take(world)
 
-    def _solve_block(self, seconds: float, memory: float, budget: Budget) -> None:
-        self._take(self._blocks.improved(self._world, min(seconds / 20, 0.02), memory, budget))
+    def _solve_block(self, blocks: Blocks, seconds: float, memory: float, budget: Budget) -> None:
+        self._take(blocks.improved(self._world, min(seconds / 20, _BLOCK_SECONDS), memory, budget))
 
-    def _solve_marginal_block(self, seconds: float, memory: float, budget: Budget) -> None:
+    def _solve_marginal_block(
+        self, blocks: Blocks, seconds: float, memory: float, budget: Budget
+    ) -> None:
         if best := self._ranking.standing.best:
-            states = self._marginal_blocks.improved(best[0].states, seconds / 4, memory, budget)
+            states = blocks.improved(best[0].states, seconds / 4, memory, budget)
             self._ranking.offer(states[None], [Finding()])
 
     def _take(self, world: Ints) -> None:

@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from procnet.arrays import Flags, Floats, Ints, starts_of
+from procnet.arrays import Flags, Ints, starts_of
 from procnet.engine.reduced import Reduction
 from procnet.model.factor_graph import FactorGraph
 from procnet.plan.buckets import Buckets, eliminate
 from procnet.plan.outline import Outline, flagged
 from procnet.plan.problem import Problem
-from procnet.tables.guide import GuidePlan
 
 
 class Goal(NamedTuple):
@@ -22,6 +21,8 @@ class Goal(NamedTuple):
     graph: FactorGraph
     outline: Outline
     chosen: Flags
+    error: float = 0.0
+    """How far rounding has moved any weight since simplification."""
 
     @property
     def summed(self) -> Flags:
@@ -36,13 +37,6 @@ class Goal(NamedTuple):
         """A tape can only sum, so no chosen variable's bucket counts as solved."""
         unsolved = self.chosen | (limit == 1)
         return eliminate(self.outline, order, limit=limit, unsolved=unsolved)
-
-    def heats(self, heat: float) -> Floats:
-        """A power sum is above the maximum, so a guide is a true bound at any heat."""
-        return np.where(self.chosen, heat, 1.0)
-
-    def plan(self, buckets: Buckets, heat: float = 0.0) -> GuidePlan:
-        return GuidePlan(self.graph, buckets, self.heats(heat))
 
 
 def goal_of(reduction: Reduction) -> Goal:

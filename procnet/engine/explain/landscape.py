@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from procnet.arrays import Floats, Ints, owners, row_sums, starts_of
+from procnet.arrays import Flags, Floats, Ints, owners, row_sums, starts_of
 from procnet.intrinsics import exp2
 from procnet.jit import inner_loop, kernel
 from procnet.model.factor_graph import FactorGraph
@@ -55,10 +55,16 @@ class Landscape(NamedTuple):
     def sweep_seconds(self) -> float:
         return float(1e-6 + 2e-9 * self.cards @ (np.diff(self.use_starts) + 4))
 
-    def depth(self, quantile: float) -> float:
-        """A scale for heats."""
-        depths = self.depths[self.depths > 1e-9]
-        return float(np.quantile(depths, quantile)) if len(depths) else 1.0
+    @property
+    def field(self) -> float:
+        """How hard its tables together pull on a typical variable, in a random world."""
+        return math.sqrt(_typical(row_sums(self.use_starts, self.depths[self.use_tables] ** 2)))
+
+    def stuck(self, world: Ints) -> Flags:
+        """The variables that cannot change alone without meeting a zero."""
+        stuck = np.ones(len(world), np.bool_)
+        _find_stuck(self, world, self.entries(world), stuck)
+        return stuck
 
     def sweep(self, world: Ints, heats: Floats, rng: np.random.Generator) -> None:
         """Draw every variable again at each heat, in place."""
@@ -91,6 +97,21 @@ def landscape_of(graph: FactorGraph) -> Landscape:
         starts_of(np.bincount(graph.scopes, minlength=len(graph.cards))),
         *(tables[uses], strides[uses], peaks, depths),
     )
+
+
+def _typical(sizes: Floats) -> float:
+    sizes = sizes[sizes > 1e-9]
+    return float(np.median(sizes)) if len(sizes) else 1.0
+
+
+@kernel
+def _find_stuck(land: Landscape, world: Ints, entries: Ints, stuck: Flags) -> None:
+    for variable in range(len(world)):
+        for change in range(-world[variable], land.cards[variable] - world[variable]):
+            mass = 0.0
+            for use in range(land.use_starts[variable], land.use_starts[variable + 1]):
+                mass += land.logs[entries[land.use_tables[use]] + change * land.use_strides[use]]
+            stuck[variable] &= change == 0 or mass == -np.inf
 
 
 @kernel

@@ -2,7 +2,8 @@
 
 It goes in rounds, each a few times as long as the last. A round improves the order and, if the
 exact guide is then cheap, ends the matter with it. Otherwise it climbs from the best assignment,
-cools the largest guide that fits, and sends ever wider waves, pruned by what has been found.
+balances the tables, builds the largest guide that fits, and sends waves that are pruned by what has
+been found. While the gap is hardly closing a proof is far off, and climbing gets more of the time.
 """
 
 import math
@@ -12,32 +13,36 @@ import numpy as np
 
 from procnet.arrays import Ints
 from procnet.engine.explain.appraisal import Appraiser
+from procnet.engine.explain.balance import Balance, peaks_of
 from procnet.engine.explain.beam import Beam, Course, course_of
 from procnet.engine.explain.climbing import Climber
-from procnet.engine.explain.cooling import (
-    PASS_PRICE,
-    Cooling,
-    finish_pass,
-    is_whole,
-    largest_buckets,
-)
 from procnet.engine.explain.descent import descend
-from procnet.engine.explain.goal import goal_of
+from procnet.engine.explain.goal import Goal, goal_of
+from procnet.engine.explain.guides import finish_pass, largest_buckets, new_guide
 from procnet.engine.explain.landscape import landscape_of
 from procnet.engine.explain.ranking import Ranking
 from procnet.engine.reduced import Reduction
 from procnet.minterms.trace import Tracer
+from procnet.plan.buckets import Buckets
 from procnet.plan.order import min_fill
 from procnet.plan.search import OrderSearch
 from procnet.runtime.batch import NOTHING
 from procnet.runtime.budget import HOP_SECONDS, MINTERM_SECONDS, Budget
 from procnet.runtime.options import Options
-from procnet.tables.guide import rough_price
+from procnet.tables.guide import Guide, rough_price
 
 _FIRST_ROUND_SECONDS = 0.05
 _GROWTH = 3
-_ORDER_SHARE, _CLIMB_SHARE, _GUIDE_SHARE, _WAVE_SHARE, _APPRAISAL_SHARE = 0.05, 0.3, 0.35, 0.3, 0.4
-_PASSES = 12
+_ORDER_SHARE, _BALANCE_SHARE, _GUIDE_SHARE, _WAVE_SHARE, _APPRAISAL_SHARE = (
+    0.05,
+    0.2,
+    0.2,
+    0.25,
+    0.3,
+)
+_CLIMB_SHARE, _LONG_CLIMB_SHARE = 0.3, 1.0
+_CLOSING = 0.6
+"""A gap is closing if a round leaves less than this much of it."""
 _GUIDE_MEMORY = 0.6
 
 
@@ -53,12 +58,15 @@ class Search:
         self._orders = OrderSearch(goal.outline, goal.chosen & self._sums, options.seed)
         self._climber = Climber(goal, self._land, ranking, options.seed)
         self._appraiser = Appraiser(reduction, ranking, options)
-        self._cooling: Cooling | None = None
+        self._balance = Balance(goal, self._land) if goal.chosen.any() and not self._sums else None
+        self._balanced, self._relaxation, self._gap = goal, math.inf, math.inf
+        self._order, self._climb_share = self._orders.order, _CLIMB_SHARE
+        self._building: tuple[Goal, Guide] | None = None
         self._course: Course | None = None
         self._beam: Beam | None = None
         self._next: Callable[[Budget], None] = self._begin_round
         self._length = self._end = self._since = self._guide_price = 0.0
-        self._width, self._widest_sent = 0, 0
+        self._width = self._sent = 0
         self._each = MINTERM_SECONDS
         self._progress = True
         self.stalled = False
@@ -73,8 +81,12 @@ class Search:
         self._next, self._end = phase, budget.now + share * self._length
 
     def _begin_round(self, budget: Budget) -> None:
+        gap = self._ranking.standing.upper - self._ranking.floor
+        closing = gap < _CLOSING * self._gap or gap == math.inf
+        self._gap, self._climb_share = gap, _CLIMB_SHARE if closing else _LONG_CLIMB_SHARE
         length = max(_GROWTH * self._length, _FIRST_ROUND_SECONDS)
-        self._length = length if 2.5 * length < budget.left else max(budget.left, 0.001)
+        left = budget.left / (1 - _CLIMB_SHARE + self._climb_share)
+        self._length = length if 2 * length < left else max(left, 0.001)
         self.stalled, self._progress = not (self._progress or self._climbs), False
         self._enter(self._search_orders, _ORDER_SHARE, budget)
 
@@ -89,12 +101,10 @@ class Search:
         price, size = rough_price(buckets)
         fits = price < min(self._length, budget.left / 3 + 0.01) and size < budget.memory
         if fits and self._most_entries == math.inf:
-            self._course = self._cooling = None
-            self._cooling = Cooling(self._goal, buckets, 0.0, 0, budget)
             self.method = "minterms" if self._waves_only else "exact"
-            self._enter(self._cool, 1.0, budget)
+            self._begin_guide(self._goal, buckets, budget)
         else:
-            self._enter(self._climb, _CLIMB_SHARE * self._climbs, budget)
+            self._enter(self._climb, self._climb_share * self._climbs, budget)
 
     def _best_order(self) -> Ints:
         """The search says nothing about the order among the chosen, if others are summed."""
@@ -105,35 +115,50 @@ class Search:
         return np.concatenate([order[~chosen[order]], late[chosen[late]]])
 
     def _climb(self, budget: Budget) -> None:
-        if self._climbs and budget.now < self._end:
-            if not (self._sums and self._appraise(budget, promising=True)):
-                self._climber.step(_CLIMB_SHARE * self._length, self._room(budget), budget)
+        if budget.now >= self._end:
+            self._enter(self._balance_tables, _BALANCE_SHARE, budget)
+        elif not (self._sums and self._appraise(budget, promising=True)):
+            self._climber.step(self._climb_share * self._length, self._room(budget), budget)
+
+    def _balance_tables(self, budget: Budget) -> None:
+        """Balancing ends for good when a round of it takes little off the gap."""
+        if self._balance and budget.now < self._end:
+            self._balance.advance(self._end - budget.now, budget)
             return
-        seconds, memory = _GUIDE_SHARE * self._length, _GUIDE_MEMORY * budget.memory
-        first_pass = seconds / (PASS_PRICE * _PASSES)
-        goal = self._goal
-        buckets = largest_buckets(goal, self._order, first_pass, memory, self._most_entries, budget)
-        price = rough_price(buckets)[0]
-        passes = 0 if is_whole(buckets) else int(min(seconds / (PASS_PRICE * price), 3 * _PASSES))
-        if self._course is None or price * passes > 1.5 * self._guide_price:
-            self._course = self._cooling = None  # Two guides would not fit.
-            self._cooling = Cooling(goal, buckets, 0.15 * self._land.depth(0.5), passes, budget)
-            self._guide_price, self._progress = price * passes, True
-            self._enter(self._cool, _GUIDE_SHARE, budget)
+        if self._balance:
+            self._balanced, before = self._balance.balanced(), self._relaxation
+            self._relaxation = peaks_of(self._balanced)
+            gap = before - self._ranking.floor if self._ranking.floor > NOTHING else 0.0
+            self._balance = None if before - self._relaxation < 1e-3 * gap + 1e-9 else self._balance
+        seconds, memory = _GUIDE_SHARE * self._length / 2, _GUIDE_MEMORY * budget.memory
+        goal = self._balanced
+        buckets = largest_buckets(goal, self._order, seconds, memory, self._most_entries, budget)
+        if (
+            self._course is None
+            or self._balance
+            or rough_price(buckets)[0] > 1.5 * self._guide_price
+        ):
+            self._begin_guide(goal, buckets, budget)
         else:
             self._enter(self._send_waves, _GUIDE_SHARE + _WAVE_SHARE, budget)
 
-    def _cool(self, budget: Budget) -> None:
-        cooling, ranking, goal = self._cooling, self._ranking, self._goal
-        assert cooling is not None
-        if not finish_pass(cooling.guide, budget):
+    def _begin_guide(self, goal: Goal, buckets: Buckets, budget: Budget) -> None:
+        self._course = None  # Two guides would not fit.
+        self._building = goal, new_guide(goal, buckets, np.zeros_like(self._order), budget)
+        self._guide_price, self._progress = rough_price(buckets)[0], True
+        self._next = self._build_guide
+
+    def _build_guide(self, budget: Budget) -> None:
+        assert self._building is not None
+        (goal, guide), ranking = self._building, self._ranking
+        if not finish_pass(guide, budget):
             return
-        bound, error = cooling.guide.bound, cooling.guide.error
+        bound, error, self._building = guide.bound, guide.error + goal.error, None
+        if bound == NOTHING:
+            ranking.bound_all(NOTHING)
+            return
         ranking.allow(error)
-        ranking.bound_all(bound + error if bound > NOTHING else NOTHING)
-        if bound == NOTHING or cooling.next_pass(budget.now > self._end, budget):
-            return
-        guide, self._cooling = cooling.guide, None
+        ranking.bound_all(bound + error)
         if not guide.plan.is_split and not self._waves_only:
             states = descend(goal, guide, np.zeros(len(goal.chosen), np.int64))
             ranking.offer_one(states, bound, error)
