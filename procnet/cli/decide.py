@@ -26,8 +26,8 @@ from procnet.cli import common, output
 @click.option("--observe", metavar="VAR", multiple=True, help="Give the value of observing VAR.")
 @common.evidence_options
 @common.budget_options
-@output.json_option
-@click.option("--stream", is_flag=True, help="Print every improvement.")
+@common.method_options
+@output.options
 def command(
     model: Path, chance: float, recall: str, observe: tuple[str, ...], **options: Any
 ) -> None:

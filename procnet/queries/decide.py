@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -100,7 +101,9 @@ class Strategy(Answer):
         """An exact figure to the digits that rounding leaves, and any other as its bounds."""
         width = bound.upper - bound.lower
         if not self.exact or bound.estimate is None:
-            return f"{bound.lower!r} to {bound.upper!r}" if width else f"{bound.lower:g}"
+            ends = (bound.lower, ROUND_FLOOR), (bound.upper, ROUND_CEILING)
+            outward = (float(Context(7, way).create_decimal_from_float(at)) for at, way in ends)
+            return " to ".join(dict.fromkeys(f"{at:.7g}" for at in outward))
         digits = -math.ceil(math.log10(width)) - 1 if width else 15
         return f"{round(bound.estimate, digits) + 0.0:.10g}"
 

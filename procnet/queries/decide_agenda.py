@@ -102,7 +102,7 @@ def agenda_of(
 ) -> Agenda:
     """Raises InputError for a finding that an open decision sways, since it is not known yet."""
     names = diagram.names
-    declared = {diagram.index(each.name): each.known for each in diagram.decisions}
+    declared = [diagram.index(each.name) for each in diagram.decisions]
     known = _in_order({at: diagram.parents[at] for at in declared}, diagram.parents)
     if recall == "perfect":
         memory: dict[int, None] = {}
@@ -122,7 +122,8 @@ def agenda_of(
                 f" {names[decision]!r} is made. Observe that decision too, or ask for the outcome"
                 " with a constraint."
             )
-    swayed, requirements = _reached(known, effects), []
+    swayed = _reached(known, effects)
+    requirements: list[Rule] = []
     for rule in _rules([*diagram.constraints, *constraints]):
         (facts if swayed.isdisjoint(_places(diagram, rule)) else requirements).append(rule)
     return Agenda(diagram, evidence, facts, requirements, known)

@@ -170,7 +170,8 @@ class Optimiser:
         else:
             return
         if lower[GAIN] >= self.outcome.lower or not (self._hurried or self._stalled):
-            estimate = guess[GAIN] if self._estimated else None
+            # A sample that misjudges the policy's whole mass says nothing of its gain.
+            estimate = guess[GAIN] if self._estimated and abs(guess[MASS] - 1) < 0.05 else None
             self.outcome = Outcome(lower[GAIN], estimate, self.outcome.upper, policy, compliance)
 
     def _is_safe(self, stage: Stage, policy: Policy, where: Flags | None = None) -> _Turns[bool]:

@@ -5,6 +5,7 @@ import math
 from itertools import product
 
 import numpy as np
+import pyagrum
 import pytest
 from click.testing import CliRunner
 from mixed_oracle import MODELS, grid, random_formula, random_mixed
@@ -19,16 +20,23 @@ PLANT = MODELS / "power_plant.toml"
 
 
 class Scenario:
-    """Variables v0, v1, ... in the order of time, with findings on those that no decision sways."""
+    """Variables v0, v1, ... in the order of time, with findings on those that no decision sways.
 
-    def __init__(self, seed):
+    An odd seed gives decisions that see little and matter together, which takes a search.
+    """
+
+    def __init__(self, seed, recall):
         rng = self.rng = np.random.default_rng(seed)
         names = [f"v{at}" for at in range(rng.integers(2, 8))]
         cards = {name: int(rng.choice([1, 2, 2, 2, 2, 2, 3])) for name in names}
+        if tangled := seed % 2:
+            cards = {f"v{at}": 2 for at in range(6 if recall == "limited" else 5)}
+            names = list(cards)
         nodes, decisions, self.swayed = [], [], set()
         for at, name in enumerate(names):
             parents = [str(each) for each in rng.permutation(names[:at])[: rng.integers(3)]]
-            if len(decisions) < 3 and rng.random() < 0.45:
+            if at % 2 if tangled else len(decisions) < 3 and rng.random() < 0.45:
+                parents = names[at - 1 : at] * (at < 5) if tangled else parents
                 decisions.append(Decision(name, cards[name], parents))
                 self.swayed.add(name)
                 continue
@@ -38,7 +46,9 @@ class Scenario:
             self.swayed |= {name} if self.swayed.intersection(parents) else set()
         utilities = []
         for number in range(rng.integers(1, 4)):
-            parents = [str(each) for each in rng.permutation(names)[: rng.integers(4)]]
+            parents = [
+                str(each) for each in rng.permutation(names)[: rng.integers(4) + 3 * tangled]
+            ]
             table = rng.integers(-4, 5, [cards[each] for each in parents])
             utilities.append(Utility(f"u{number}", parents, table))
         diagram = self.diagram = InfluenceDiagram(nodes, decisions, utilities)
@@ -95,7 +105,7 @@ class Scenario:
         for name, seen in known.items():
             shape = [len(self.diagram[each].states) for each in seen]
             card, cells = len(self.diagram[name].states), math.prod(shape)
-            if following.size * card**cells > 2_000_000:
+            if following.size * card**cells > 2_200_000:
                 return None
             rules = np.array(list(product(range(card), repeat=cells)))
             takes = rules[:, self.at(np.arange(cells).reshape(shape), seen) + 0 * self.worlds[name]]
@@ -128,7 +138,7 @@ class Scenario:
 
 
 def posed(seed, recall, chance):
-    scenario = Scenario(seed)
+    scenario = Scenario(seed, recall)
     for _ in range(0 if chance is None else scenario.rng.integers(1, 3)):
         scenario.constrain()
     chance, known = 1 if chance is None else chance, scenario.known(recall)
@@ -159,8 +169,8 @@ def test_sums_that_are_cut_short_still_give_true_bounds(chance, monkeypatch):
     monkeypatch.setattr("procnet.queries.decide_sweep._FIRST_SECONDS", 2e-4)
     monkeypatch.setattr("procnet.methods.andor._EFFORT_SECONDS", 1e-4)
     open_intervals = 0
-    for seed in range(200, 230):
-        recall = ["perfect", "limited"][seed % 2]
+    for seed in range(200, 245):
+        recall = ["perfect", "limited"][seed // 2 % 2]
         scenario, known, least, best = posed(seed, recall, chance)
         if best is None or best == -np.inf:
             continue
@@ -213,6 +223,17 @@ def test_published_expected_utilities(data, file, utility):
     assert answer.exact and answer.expected_utility.estimate == pytest.approx(utility, abs=5e-5)
 
 
+def test_real_diagrams_agree_with_pyagrum(data):
+    paths = sorted(data.glob("formats/*/id_*"))
+    assert len(paths) >= 7
+    for path in paths:
+        answer = procnet.decide(diagram := procnet.load(path))
+        peer = pyagrum.ShaferShenoyLIMIDInference(procnet.to_pyagrum(diagram))
+        peer.addNoForgettingAssumption(list(answer.policy))
+        peer.makeInference()
+        assert answer.expected_utility.estimate == pytest.approx(peer.MEU()["mean"], abs=1e-9)
+
+
 def test_a_long_process_is_solved_stage_by_stage():
     rng, stages = np.random.default_rng(0), 40
     moves, rewards = rng.dirichlet(np.ones(3), (3, 2)), rng.normal(size=(3, 2))
@@ -249,6 +270,9 @@ def test_a_search_that_is_stopped_is_not_exact():
     )
     answer = procnet.decide(diagram, constraints="insure=yes", chance=0.6, max_minterms=1, tol=0)
     assert answer.stop == "work" and "so far" in answer.rows()[0]
+    run = start_decision(diagram, constraints="insure=yes", chance=0.6, max_minterms=1, tol=0)
+    assert run.finish().policy["insure"].cases() == answer.policy["insure"].cases()
+    assert run.refine(max_minterms=1).expected_utility.lower >= answer.expected_utility.lower
     assert 0.38 < answer.expected_utility.lower < 0.4 <= answer.expected_utility.upper < 0.4001
 
 
