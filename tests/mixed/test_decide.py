@@ -187,7 +187,7 @@ def test_sums_that_are_cut_short_still_give_true_bounds(chance, monkeypatch):
 @pytest.mark.parametrize("recall", ["perfect", "limited"])
 def test_the_value_of_observing_is_the_gain_from_knowing(recall):
     positive = 0
-    for seed in range(300, 400):
+    for seed in range(300, 500):
         scenario, known, _, best = posed(seed, recall, None)
         if best is None or best == -np.inf or not scenario.diagram.nodes:
             continue
