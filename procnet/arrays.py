@@ -13,6 +13,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Words = NDArray[np.uint64]
 Flags = NDArray[np.bool_]
+Offsets = NDArray[np.uint32]
+Record = Any
 Records = NDArray[Any]
 """An array whose items have named fields."""
 

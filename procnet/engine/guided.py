@@ -1,15 +1,20 @@
-"""The guided engine: how a stretch of time is shared among a guide, its waves and its samples.
+"""The guided engine: how a stretch of time is shared among guides, waves and samples.
 
 It works in rounds, each about four times as long as the last and the last ending at the deadline.
-A round builds the largest guide that its time and memory allow, tightens it for as long as that
-narrows the gap faster than waves did, sends the widest wave that fits, and ends with samples.
+A round has up to four phases, and each hands the time that it does not need to the next:
+
+    lower guide    only for Z, on tables with no zeros, and while it keeps up with the waves
+    upper guide    the largest that fits, tightened for as long as that narrows the gap
+    waves          ever wider, up to the widest that fits
+    samples        the estimate. They get the waves' time where those complete next to nothing
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from procnet.engine.fitting import Fitting, largest_buckets
 from procnet.engine.reduced import Reduced
 from procnet.engine.samples import Samples
 from procnet.engine.waves import Waves
@@ -17,18 +22,20 @@ from procnet.minterms.trace import Tracer
 from procnet.plan.buckets import Buckets, eliminate
 from procnet.plan.search import OrderSearch
 from procnet.runtime.batch import NOTHING
-from procnet.runtime.budget import Budget
+from procnet.runtime.budget import HOP_SECONDS, Budget
 from procnet.runtime.finding import Finding
 from procnet.runtime.options import Options
 from procnet.tables.guide import Guide, GuidePlan, rough_price
 
 _FIRST_ROUND_SECONDS = 0.01
 _GROWTH = 4
-_GUIDE_SHARE, _WAVE_SHARE = 0.6, 0.85
-"""When in a round the guide must be ready, and the bounding waves over."""
-_PASSES = 8
+_LOWER_SHARE, _UPPER_SHARE, _WAVE_SHARE = 0.35, 0.55, 0.6
+"""The part of what is left of a round that each phase may take."""
+_LOWER_PASSES, _UPPER_PASSES = 36, 9
 """The work on a guide, in first passes, that its size is chosen to leave room for."""
 _GUIDE_MEMORY = 0.75
+_FAR = 10
+"""A gap of so many bits is not about to close."""
 
 
 class Guided:
@@ -39,17 +46,21 @@ class Guided:
         self._most_entries = options.guide or 1 << 30
         self._rng, self._samples = np.random.default_rng(options.seed), Samples()
         self._known = Finding()
-        self._guide: Guide | None = None
+        self._fitting: Fitting | None = None
         self._waves: Waves | None = None
-        self._entries, self._pace, self._slowness = 0.0, 0.0, 1.0
         self._next: Callable[[Budget], Finding | None] = self._begin_round
-        self._start = self._length = self._since = self._priced = 0.0
-        self._bound, self._wave_rate = math.inf, 0.0
-        self._progress = True
+        self._length = self._round_end = self._phase_end = 0.0
+        self._slowness, self._progress = 1.0, True
+        self._by_lower_guide = self._by_waves = NOTHING
+        graph = problem.graph
+        zero = np.repeat(np.where(graph.in_logs, NOTHING, 0.0), np.diff(graph.table_starts))
+        self._may_lower = not (len(problem.targets) or tracer or (graph.values == zero).any())
         self.end = math.inf
         """When the engine's time is up, if that is before the budget's."""
         self.stalled = False
         """Whether a whole round found no room for a larger guide or a wider wave."""
+        self.flow: Sequence[tuple[int, int, float]] = ()
+        """For each node of the last wave: its variable, the minterms sent, and the mass left."""
 
     @property
     def resting(self) -> bool:
@@ -58,8 +69,8 @@ class Guided:
 
     def release(self) -> None:
         """Give back all memory, and start the next round from nothing."""
-        self._guide = self._waves = None
-        self._entries, self._next = 0.0, self._begin_round
+        self._fitting = self._waves = None
+        self._next = self._begin_round
 
     def step(self, budget: Budget) -> Finding | None:
         finding = self._next(budget)
@@ -70,114 +81,107 @@ class Guided:
         self._known = self._known.meet(finding)
         return finding
 
-    def _until(self, share: float, budget: Budget) -> float:
-        return self._start + share * self._length - budget.now
+    @property
+    def _gap(self) -> float:
+        return float(self._known.upper) - float(self._known.lower)
+
+    def _phase(self, work: Callable[[Budget], Finding | None], share: float, budget: Budget) -> float:
+        """Enter a phase, and return the seconds that it has."""
+        seconds = share * max(self._round_end - budget.now, 1e-4)
+        self._next, self._phase_end = work, budget.now + seconds
+        return seconds
 
     def _begin_round(self, budget: Budget) -> None:
         left = min(self.end, budget.horizon) - budget.now
         least = max(_FIRST_ROUND_SECONDS, self._length * _GROWTH / 2)
-        rounds = max(math.floor(math.log(max(left * 0.75 / least, 1), _GROWTH)), 0)
-        self._start, self._length = budget.now, left * 0.75 / _GROWTH**rounds if rounds else left
+        rounds = math.floor(math.log(max(left * 0.75 / least, 1), _GROWTH))
+        self._length = left * 0.75 / _GROWTH**rounds if rounds else left
+        self._round_end = budget.now + self._length
         self.stalled, self._progress = not self._progress, False
-        buckets = self._larger_guide(budget)
-        if buckets is not None:
-            self._guide = self._waves = None  # Two guides would not fit.
-            plan = GuidePlan(self._problem.graph, buckets)
-            self._guide = Guide(plan, np.zeros(len(buckets.order), np.int64), budget.workers.count)
-            self._bound, self._pace, self._progress = math.inf, 0.7, True
-        self._since, self._priced, self._next = budget.now, 0.0, self._work_on_guide
-
-    def _larger_guide(self, budget: Budget) -> Buckets | None:
-        """Bisect on the size. It must be well above the last, to be worth starting again."""
-        seconds = _GUIDE_SHARE * self._length * budget.workers.count**0.5 / self._slowness
-        order, outline, kept = self._search.order, self._search.outline, self._problem.kept
-        unsolved = np.ones_like(kept) if self._most_entries == 1 else kept
-        low, high = math.log2(max(2 * self._entries, 2)), math.log2(self._most_entries)
-        if self._entries >= self._most_entries:
-            return None
-        best, bits = None, min(low if self._entries else 6, high)
-        for _ in range(6):
-            buckets = eliminate(outline, order, limit=2.0**bits, unsolved=unsolved)
-            budget.charge(1e-4 + 2e-7 * len(buckets.sizes))
-            price, memory = rough_price(buckets)
-            whole = buckets.solved.all()
-            fits = (
-                price * (1 if whole else _PASSES) < seconds
-                and memory < _GUIDE_MEMORY * budget.memory
-            )
-            if fits or (best is None and not self._entries):
-                best, low = buckets, bits
-            else:
-                high = bits
-            if best is None or not (fits or bits > low) or whole or high - low < 0.5:
-                break
-            spare = min(seconds / (price * _PASSES), _GUIDE_MEMORY * budget.memory / memory)
-            bits = min(bits + max(round(math.log2(spare)), 1), high) if fits else (low + high) // 2
-            if bits <= low:
-                break
-        if best is not None:
-            self._entries = self._most_entries if low >= math.log2(self._most_entries) else 2.0**low
-        return best
-
-    def _work_on_guide(self, budget: Budget) -> Finding | None:
-        """Finish the pass under way, and decide on another."""
-        guide = self._guide
-        assert guide is not None
-        while not guide.done:
-            if budget.stop:
-                return None
-            seconds = guide.advance(budget.workers)
-            budget.charge(seconds)
-            self._priced += seconds
-        took, gain = budget.now - self._since, self._bound - guide.bound
-        if self._priced > 0.02:
-            self._slowness = took / self._priced
-        if guide.bound == NOTHING:
-            return Finding(NOTHING, NOTHING, exact=True)
-        if self._priced:
-            self._pace *= 0.5 if gain < 0 else 1.0
-            self._gain_rate = abs(gain) / max(took, 1e-9)
-            self._pass_seconds = took * (2.2 if self._bound == math.inf else 1)
-        self._bound, self._since, self._priced = guide.bound, budget.now, 0.0
-        room = guide.plan.memory + 8 * guide.plan.message_entries < budget.memory
-        worthwhile = (
-            self._gain_rate > self._wave_rate and gain > 1e-6
-        ) or gain <= 0 < self._pace - 0.05
-        in_time = self._pass_seconds < self._until(_GUIDE_SHARE, budget)
-        if guide.plan.is_split and room and worthwhile and in_time:
-            self._waves = None
-            guide.tighten(self._pace)
+        # The lower guide gains faster than the waves as rounds grow, so it may trail a little.
+        keeps_up = self._by_lower_guide == NOTHING or self._by_waves - self._by_lower_guide < self._gap / 8
+        if self._may_lower and keeps_up and self._fitting and self._gap > _FAR and not self.stalled:
+            seconds = self._phase(self._fit_guide, _LOWER_SHARE, budget)
+            self._build(self._buckets(seconds / _LOWER_PASSES, budget), True, budget)
         else:
-            self._next = self._send_waves
-        return Finding(upper=guide.bound).widened(guide.error)
+            self._begin_upper_guide(budget)
+
+    def _begin_upper_guide(self, budget: Budget) -> None:
+        seconds = self._phase(self._fit_guide, _UPPER_SHARE, budget)
+        buckets, last = self._buckets(seconds / _UPPER_PASSES, budget), self._fitting
+        if last is not None and not last.guide.lower:
+            before = last.guide.plan.buckets
+            grows = buckets.products.max(initial=0) > before.products.max(initial=0)
+            much_grows = rough_price(buckets)[0] > 1.5 * rough_price(before)[0]
+            at_limit = buckets.products.max(initial=0) * 2 > self._most_entries
+            if not (grows and (much_grows or at_limit)) and buckets.is_whole <= before.is_whole:
+                return
+        self._build(buckets, False, budget)
+        self._progress = True
+
+    def _buckets(self, seconds: float, budget: Budget) -> Buckets:
+        order, kept = self._search.order, self._problem.kept
+        unsolved = np.ones_like(kept) if self._most_entries == 1 else kept
+        return largest_buckets(
+            lambda limit: eliminate(self._search.outline, order, limit=limit, unsolved=unsolved),
+            self._most_entries,
+            seconds * budget.workers.count**0.5 / self._slowness,
+            _GUIDE_MEMORY * budget.memory,
+            budget,
+        )
+
+    def _build(self, buckets: Buckets, lower: bool, budget: Budget) -> None:
+        self._fitting = self._waves = None  # Two guides would not fit.
+        plan, states = GuidePlan(self._problem.graph, buckets), np.zeros_like(buckets.order)
+        budget.charge(3e-4 + 1e-6 * len(buckets.sizes))
+        self._fitting = Fitting(Guide(plan, states, budget.workers.count, lower=lower))
+
+    def _fit_guide(self, budget: Budget) -> Finding | None:
+        """Finish the pass under way, and decide on another."""
+        fitting = self._fitting
+        assert fitting is not None
+        if not fitting.finish_pass(budget):
+            return None
+        guide, self._slowness = fitting.guide, fitting.slowness
+        bound, error = guide.bound, guide.error
+        if bound == NOTHING and not guide.lower:
+            return Finding(NOTHING, NOTHING, exact=True)
+        least_gain = max(min(self._gap, 100) / 400, 1e-3)
+        if fitting.begin_pass(self._phase_end - budget.now, least_gain, budget):
+            self._waves = None
+        elif guide.lower:
+            self._next = self._begin_upper_guide
+        elif HOP_SECONDS * len(guide.plan.parts) > max(self._round_end - budget.now, 0.1):
+            self._next = self._begin_round  # Not even the narrowest wave would get through.
+        else:
+            hopeless = self._problem.downward and self._gap > _FAR and self._by_waves > NOTHING
+            self._phase(self._send_waves, _WAVE_SHARE / (3 if hopeless else 1), budget)
+        if guide.lower:
+            self._by_lower_guide = max(self._by_lower_guide, bound)
+        return (Finding(lower=bound) if guide.lower else Finding(upper=bound)).widened(error)
 
     def _send_waves(self, budget: Budget) -> Finding | None:
-        assert self._guide is not None
+        assert self._fitting is not None
         if self._waves is None:
-            self._waves = Waves(self._problem, self._guide, self._tracer)
+            self._waves = Waves(self._problem, self._fitting.guide, self._tracer)
         waves = self._waves
         if waves.resting:
-            if not waves.begin_bounding(self._until(_WAVE_SHARE, budget), budget):
-                self._next = self._send_samples
+            # Where the gap is nearly closed, the bounds are as good as an estimate.
+            end = self._round_end if self._gap < 0.1 and self._samples.waves else self._phase_end
+            if not waves.begin_bounding(end - budget.now, budget):
+                self._phase(self._send_samples, 1.0, budget)
                 return None
-            self._progress, self._since = True, budget.now
+            self._progress = True
         finding = waves.step(budget)
-        gain = _gap(self._known) - _gap(self._known.meet(finding))
-        if waves.resting and math.isfinite(gain):
-            self._wave_rate = gain / max(budget.now - self._since, 1e-9) / _GROWTH**2
+        self._by_waves, self.flow = max(self._by_waves, finding.lower), waves.flow
         return finding
 
     def _send_samples(self, budget: Budget) -> Finding | None:
         waves = self._waves
         assert waves is not None
-        if waves.resting and not waves.begin_sample(self._until(1.0, budget), self._rng, budget):
+        seconds = self._phase_end - budget.now
+        if waves.resting and not waves.begin_sample(seconds, self._rng, budget):
             self._next = self._begin_round
             return None
         estimate = waves.step(budget).estimate
-        if estimate is None:
-            return None
-        return Finding(estimate=self._samples.add(waves.sample_width, estimate))
-
-
-def _gap(finding: Finding) -> float:
-    return float(finding.upper) - float(finding.lower)
+        return estimate and Finding(estimate=self._samples.add(waves.sample_width, estimate))

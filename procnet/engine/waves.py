@@ -37,7 +37,7 @@ class Waves:
         self._cards = guide.fit.parts["card"] if self._wiring.nodes else np.ones(1, np.int64)
         self._sweep: Sweep | None = None
         self.width = self.sample_width = self._samples_left = 0
-        self._took = 0.0
+        self._took: float = 0.0
         passes = 2.5 if problem.downward else 1
         self._fixed = passes * (
             self._count * HOP_SECONDS + guide.plan.tape.seconds * problem.downward * 3
@@ -48,6 +48,15 @@ class Waves:
     @property
     def resting(self) -> bool:
         return self._sweep is None or self._sweep.done
+
+    @property
+    def flow(self) -> list[tuple[int, int, float]]:
+        """For each node: its variable, the minterms that it has sent, and the mass left with it."""
+        assert self._sweep is not None
+        pipeline, root = self._sweep.pipeline, self._guide.bound
+        left = zip(self._wiring.nodes, pipeline.left_behind().tolist(), strict=True)
+        sent = pipeline.sent_by
+        return [(node.variable, sent[at], root + mass) for at, (node, mass) in enumerate(left)]
 
     def begin_bounding(self, seconds: float, budget: Budget) -> bool:
         """Begin a wider wave, if there is room for one. The first is always begun."""

@@ -54,8 +54,9 @@ def wire(guide: Guide, remembered: Sequence[int] = ()) -> Wiring:
     sequence = np.argsort(place)
     slots, keeps = assign_slots(plan.graph.cards, variables[sequence], last_read[sequence])
     forgets = np.bincount(last_read, minlength=len(variables) + 1) > 0
-    parts, made = plan.parts, buckets.leaves + plan.messages
-    columns = variables, firsts, lasts, parts["first_input"][firsts], parts["last_input"][lasts - 1]
+    inputs, made = buckets.input_starts, buckets.leaves + plan.messages
+    starts, ends = inputs[plan.messages[firsts]], inputs[plan.messages[lasts - 1] + 1]
+    columns = variables, firsts, lasts, starts, ends
     rows = zip(
         *(column[sequence].tolist() for column in columns), keeps, forgets.tolist(), strict=False
     )

@@ -40,10 +40,8 @@ class Tally:
         """For each `seeded` table, both flows by entry."""
         self.unplaced: dict[int, float] = {}
         """For each wired variable, the fraction of the missing mass shed before it was assigned."""
-        shed = [NOTHING] * len(wiring.nodes)
-        for (node, _), mass in pipeline.ledger.shed.items():
-            shed[node] = total([shed[node], mass])
-        for node, so_far in zip(wiring.nodes, np.logaddexp2.accumulate(shed), strict=True):
+        shed = np.logaddexp2.accumulate(pipeline.left_behind())
+        for node, so_far in zip(wiring.nodes, shed, strict=True):
             self.unplaced[node.variable] = 2.0 ** (so_far - self.missing) if so_far > NOTHING else 0
         self._node = len(wiring.nodes) - 1
         self._onward = pipeline.results()

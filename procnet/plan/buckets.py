@@ -41,6 +41,11 @@ class Buckets(NamedTuple):
         return self.outline.scopes.rows
 
     @property
+    def is_whole(self) -> bool:
+        """Whether no bucket was split."""
+        return bool(np.diff(self.variable).all())
+
+    @property
     def products(self) -> Floats:
         """The size of each mini-bucket's product."""
         return np.asarray(self.sizes[self.leaves :] * self.outline.cards[self.variable])

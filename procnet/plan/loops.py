@@ -28,6 +28,9 @@ STEP = np.dtype(
 AXIS = np.dtype([(name, np.int64) for name in ("size", "left", "right", "out", "variable")])
 """The strides of one variable in the three tables, 0 where it is absent."""
 
+TILE = 32
+"""The block of a matrix product is padded to a multiple of this."""
+
 PANELS = 8
 """How many gathered blocks of each table are remembered, for reuse at the next position."""
 
@@ -56,9 +59,9 @@ def arrange(steps: Records, scopes: Scopes, cards: Ints, rank: Ints, axes: Recor
             step.left, step.right, left, right = step.right, step.left, right, left
             own_left, own_right = own_right, own_left
         if own_left >= 16 and own_right >= 3 and own_right * terms >= 12 and terms >= 3:
-            _promote(variables, cards, groups, KEPT, left, right, BLOCK, 100)
+            _promote(variables, cards, groups, KEPT, left, right, BLOCK, 64)
             _promote(variables, cards, groups, KEPT, right, left, WIDE, 24)
-            _promote(variables, cards, groups, SUMMED, cards, cards[:0], DEEP, 12)
+            _promote(variables, cards, groups, SUMMED, cards, cards[:0], DEEP, 24)
         else:
             size, goal = 1, 256.0 if total > 4096 else 4 * total**0.5
             for place in range(count):
@@ -77,7 +80,7 @@ def arrange(steps: Records, scopes: Scopes, cards: Ints, rank: Ints, axes: Recor
                     step.sizes[group] *= cards[variable]
                     end += 1
         step.edges[FIXED + 1] = end
-        step.room = (step.sizes[BLOCK] + 4) * (step.sizes[WIDE] + step.sizes[DEEP] + 2 * PANELS + 2)
+        step.room = (step.sizes[BLOCK] + TILE + 4) * (step.sizes[WIDE] + step.sizes[DEEP] + 2 * PANELS + 2)
         for variable in variables:
             left[variable] = right[variable] = out[variable] = 0
     return end

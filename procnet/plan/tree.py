@@ -17,8 +17,8 @@ from procnet.plan.outline import Outline, Scopes, flagged
 UNIT = -1
 """In place of a child: the number 1."""
 
-ENTRY_SECONDS = 0.9e-9
-PRODUCT_SECONDS = 0.07e-9
+ENTRY_SECONDS = 1.8e-9
+PRODUCT_SECONDS = 0.08e-9
 STEP_SECONDS = 1e-7
 """The price of writing an entry and reading it back, of a multiply-add, and of any step."""
 

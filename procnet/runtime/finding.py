@@ -62,14 +62,13 @@ class Finding(NamedTuple):
 
     def widened(self, error: float) -> "Finding":
         """Allow for rounding that moved the log2 of any world's weight by up to `error`."""
-        lower, upper = self.lower_shares, self.upper_shares
-        slack = 2.0 ** min(2 * error + _ROUNDING, 1000)
-        return self._replace(
-            lower=self.lower - error - _spacing(self.lower),
-            upper=self.upper + error + _spacing(self.upper),
-            lower_shares=None if lower is None else np.maximum(lower / slack - TINY, 0.0),
-            upper_shares=None if upper is None else np.minimum(upper * slack + TINY, 1.0),
-        )
+        lower, upper, lower_shares, upper_shares, *rest = self
+        if lower_shares is not None and upper_shares is not None:
+            slack = 2.0 ** min(2 * error + _ROUNDING, 1000)
+            lower_shares = np.maximum(lower_shares / slack - TINY, 0.0)
+            upper_shares = np.minimum(upper_shares * slack + TINY, 1.0)
+        lower, upper = lower - error - _spacing(lower), upper + error + _spacing(upper)
+        return Finding._make([lower, upper, lower_shares, upper_shares, *rest])
 
 
 class Method(Protocol):

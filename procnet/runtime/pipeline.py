@@ -10,12 +10,14 @@ A node's channel is cut into *lanes* by the hash of the key, so that threads can
 release their own. A run may stop between any two transitions, and the ledger is then whole.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from procnet.arrays import Floats
 from procnet.runtime.batch import NOTHING, Batch, dealt, joined
 from procnet.runtime.channel import PriorityChannel, Release
 from procnet.runtime.ledger import Ledger
@@ -57,6 +59,7 @@ class Pipeline:
     """The front's lanes that have yet to release."""
     record: dict[int, dict[int, Release]] = field(default_factory=dict)
     sent: int = 0
+    sent_by: Counter[int] = field(default_factory=Counter)
 
     @property
     def idle(self) -> bool:
@@ -71,6 +74,15 @@ class Pipeline:
     @property
     def upper(self) -> float:
         return self.ledger.upper(self.held)
+
+    def left_behind(self) -> Floats:
+        """The mass held or shed at each node."""
+        masses = np.full(len(self.nodes) + 1, NOTHING)
+        places = [*self.ledger.shed.items()]
+        for node, lanes in self.channels.items():
+            places += [((node, lane), channel.mass) for lane, channel in lanes.items()]
+        np.logaddexp2.at(masses, [node for (node, _), _ in places], [mass for _, mass in places])
+        return masses[:-1]
 
     def channel(self, node: int, lane: int = 0) -> PriorityChannel:
         lanes = self.channels.setdefault(node, {})
@@ -130,7 +142,8 @@ class Pipeline:
     def deliver(self, node: int, lane: int, children: dict[int, Batch]) -> None:
         for target, batch in children.items():
             self._arrive(node + 1, target, batch, not self.nodes[node].forgets)
-        self.sent += self.ledger.in_flight.pop((node, lane)).size
+        self.sent += (size := self.ledger.in_flight.pop((node, lane)).size)
+        self.sent_by[node] += size
         if not self.waiting and not self.ledger.in_flight:
             self._move_front(node + 1)
 

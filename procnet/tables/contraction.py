@@ -8,17 +8,16 @@ moved the logarithm of any entry.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from procnet.arrays import Floats, Ints, Records
+from procnet.arrays import Floats, Ints, Offsets, Record, Records
 from procnet.intrinsics import bits_of, exp2, float_of
 from procnet.jit import helper, inlined, inner_loop
-from procnet.plan.loops import BLOCK, DEEP, FIXED, KEPT, LOAD, PANELS, SUMMED, WIDE
+from procnet.plan.loops import BLOCK, DEEP, FIXED, KEPT, LOAD, PANELS, SUMMED, TILE, WIDE
+from procnet.tables.tiles import add_rows
 
-Record = Any
-Offsets = np.typing.NDArray[np.uint32]
 
 ROUNDING = 2.0**-52
 NO_BITS = (1 << 63) - 1
@@ -35,7 +34,9 @@ class Scratch(NamedTuple):
 
 @helper
 def new_scratch(room: int) -> Scratch:
-    return Scratch(np.empty(room), np.empty(room, np.uint32), np.empty(64 + 2 * PANELS, np.int64))
+    numbers = np.empty(room + 8)
+    aligned = numbers[-(np.int64(numbers.ctypes.data) // 8) % 8 :]  # To a cache line.
+    return Scratch(aligned, np.empty(room, np.uint32), np.empty(64 + 2 * PANELS, np.int64))
 
 
 @inlined
@@ -172,10 +173,7 @@ def _by_blocks(
                     sums[place] = these[place] * those[place]
             one, two, three = _advance(outer, scratch.digits, one, two, three)
         if len(folded) < size:
-            for place in range(len(folded)):
-                folded[place] = 0.0
-            for place in range(size):
-                folded[out_at[place]] += sums[place]
+            _fold(sums, out_at, folded)
         result = folded if len(folded) < size else sums
         least, most = _scale_into(target, result, factor, least, most)
     return least, most
@@ -200,8 +198,11 @@ def _by_panels(
     _spread(axes[step.edges[BLOCK] : step.edges[FIXED]], left_at, spare, out_at)
     _spread(axes[step.edges[WIDE] : step.edges[DEEP]], spare, wide_right, wide_out)
     _spread(axes[step.edges[DEEP] : step.edges[BLOCK]], deep_left, deep_right, spare)
-    sums, panel = scratch.numbers[: wide * size], scratch.numbers[wide * size :]
-    weights = panel[deep * size :]
+    padded = (size + TILE - 1) // TILE * TILE
+    sums, panel = scratch.numbers[: wide * padded], scratch.numbers[wide * padded :]
+    weights = panel[deep * padded :]
+    for place in range(deep * padded):
+        panel[place] = 0.0
     least, most = NO_BITS, 0
     one, two, three = _seek(outer, scratch.digits, first * step.sizes[SUMMED])
     for _ in range(first, last):
@@ -210,34 +211,21 @@ def _by_panels(
             sums[place] = 0.0
         for _ in range(step.sizes[SUMMED]):
             for row in range(deep):
-                _gather(left[one + deep_left[row] :], left_at, panel[row * size :])
+                _gather(left[one + deep_left[row] :], left_at, panel[row * padded :])
             for column in range(wide):
-                count = 0
+                count, entries = np.uint64(0), right[two + wide_right[column] :]
                 for row in range(deep):  # Only the rows with a weight: many tables are sparse.
-                    weights[count] = right[two + wide_right[column] + deep_right[row]]
-                    spare[count] = row * size
-                    count += weights[count] != 0
-                _add_rows(sums[column * size :][:size], panel, spare, weights, count)
+                    weights[count], spare[count] = entries[deep_right[row]], row * padded
+                    count += np.uint64(weights[count] != 0)
+                for tile in range(0, padded, TILE):
+                    add_rows(sums[column * padded :], panel, spare, weights, tile, count)
             one, two, three = _advance(outer, scratch.digits, one, two, three)
         least, most = _scale_into(sums, sums, factor, least, most)
         for column in range(wide):
-            made, entries = sums[column * size :], target[wide_out[column] :]
+            made, entries = sums[column * padded :], target[wide_out[column] :]
             for place in range(size):
                 entries[out_at[place]] = made[place]
     return least, most
-
-
-@inlined
-def _add_rows(sums: Floats, panel: Floats, starts: Offsets, weights: Floats, count: int) -> None:
-    """Four rows at a time, so that the sums are loaded and stored a quarter as often."""
-    for spare in range(count, count + 3):
-        starts[spare], weights[spare] = 0, 0.0
-    for row in range(0, count, 4):
-        a, b = panel[starts[row] :], panel[starts[row + 1] :]
-        c, d = panel[starts[row + 2] :], panel[starts[row + 3] :]
-        p, q, r, s = weights[row], weights[row + 1], weights[row + 2], weights[row + 3]
-        for place in range(len(sums)):
-            sums[place] += p * a[place] + q * b[place] + r * c[place] + s * d[place]
 
 
 @inner_loop
@@ -323,6 +311,21 @@ def _gather(table: Floats, offsets: Offsets, block: Floats) -> None:
     else:
         for place in range(len(offsets)):
             block[place] = table[offsets[place]]
+
+
+@inner_loop
+def _fold(sums: Floats, offsets: Offsets, folded: Floats) -> None:
+    """Sum out axes within a block. A run with one offset is added up in a register."""
+    run = 1
+    while run < len(offsets) and offsets[run] == 0:
+        run += 1
+    for place in range(len(folded)):
+        folded[place] = 0.0
+    for start in range(0, len(offsets), run):
+        total = 0.0
+        for place in range(run):
+            total += sums[np.uint64(start + place)]
+        folded[offsets[start]] += total
 
 
 @inner_loop

@@ -9,9 +9,11 @@ import math
 
 import numpy as np
 
-from procnet.arrays import Floats, Ints, Records, starts_of
+from procnet.arrays import Floats, Ints, Records, owners, starts_of
 from procnet.model.factor_graph import FactorGraph
 from procnet.plan.buckets import Buckets
+from procnet.plan.order import ranks_of
+from procnet.plan.outline import Scopes
 from procnet.plan.tape import export_tape
 from procnet.plan.tree import tree_of
 from procnet.runtime.workers import SHARE_SECONDS, TURN_SECONDS, Workers
@@ -22,6 +24,7 @@ from procnet.tables.powersum import BELIEVE, MATCH, PART, SEND, SURVEY, TASK, WE
 
 _TERM_SECONDS = 0.2e-9
 _VISIT_SECONDS = 0.5e-6
+_MOST_SHARED_BITS = 15
 
 
 def rough_price(buckets: Buckets) -> tuple[float, float]:
@@ -34,6 +37,21 @@ def rough_price(buckets: Buckets) -> tuple[float, float]:
     return float(_TERM_SECONDS * terms.sum() + _VISIT_SECONDS * len(sizes)), float(8 * entries + 8)
 
 
+def _shared_scopes(buckets: Buckets, messages: Ints, bucket_starts: Ints) -> Scopes:
+    """For each bucket: its variable, and the next few that all its mini-buckets have."""
+    count, cards = len(buckets.order), buckets.outline.cards
+    rank, bucket_of = ranks_of(buckets.order), owners(bucket_starts)
+    scopes = buckets.scopes.take(buckets.leaves + messages)
+    own = bucket_of * count + rank[buckets.variable[messages]]
+    others = bucket_of[owners(scopes.starts)] * count + rank[scopes.variables]
+    pairs, uses = np.unique(np.concatenate([own, others]), return_counts=True)
+    bucket, shared = np.divmod(pairs[uses == np.diff(bucket_starts)[pairs // count]], count)
+    bits, first = np.cumsum(np.log2(cards[buckets.order[shared]])), np.searchsorted(bucket, bucket)
+    fits = bits - bits[first] <= _MOST_SHARED_BITS
+    lengths = np.bincount(bucket[fits], minlength=len(bucket_starts) - 1)
+    return Scopes(starts_of(lengths), buckets.order[shared[fits]])
+
+
 class GuidePlan:
     """The shape and price of a guide. `heat` is 1 for a variable to sum, and 0 to maximise."""
 
@@ -41,35 +59,40 @@ class GuidePlan:
         self.graph, self.buckets = graph, buckets
         tree, self.frontier = tree_of(buckets)
         self.messages = messages = np.flatnonzero(~buckets.solved)
-        stored = np.concatenate([buckets.leaves + messages, self.frontier])
-        starts = starts_of(buckets.sizes[stored])
-        self.offsets = np.full(len(buckets.sizes), -1)
+        variables = buckets.variable[messages]
+        firsts = np.flatnonzero(np.diff(variables, prepend=-1))
+        self.bucket_starts = np.append(firsts, len(messages))
+        """Ragged: the mini-buckets of each unsolved bucket."""
+        counts = np.diff(self.bucket_starts)
+        siblings, split = np.repeat(counts, counts), np.repeat(counts > 1, counts)
+        shifts = _shared_scopes(buckets, messages, self.bucket_starts).take(owners(self.bucket_starts)[split])
+        self.scopes = buckets.scopes.followed_by(shifts)
+        """Of the buckets' tables, and then of the shifts."""
+        shift_tables = np.arange(buckets.scopes.rows, self.scopes.rows)
+        stored = np.concatenate([buckets.leaves + messages, self.frontier, shift_tables])
+        starts = starts_of(self.scopes.take(stored).sizes(graph.cards))
+        self.offsets = np.full(self.scopes.rows, -1)
         self.offsets[stored] = starts[:-1]
         self.message_entries, self.entries = int(starts[len(messages)]), int(starts[-1]) + 1
+        self.first_shift = int(starts[len(stored) - len(shift_tables)])
         self.roots = tree.roots
         exports = np.append(starts[-1], self.offsets[self.frontier])
         self.tape = export_tape(graph, tree, buckets.order, exports)
-        variables = buckets.variable[messages]
-        self.bucket_starts = np.append(
-            np.flatnonzero(np.diff(variables, prepend=-1)), len(messages)
-        )
-        """Ragged: the mini-buckets of each unsolved bucket."""
-        counts = np.diff(self.bucket_starts)
+        received = Scopes(buckets.input_starts, buckets.inputs).take(messages)
+        self.inputs = np.insert(received.variables, received.starts[:-1][split], shift_tables)
+        input_starts = received.starts + starts_of(split)
         parts = self.parts = np.zeros(len(messages), PART)
         parts["table"], parts["card"] = buckets.leaves + messages, graph.cards[variables]
-        parts["first_input"] = buckets.input_starts[messages]
-        parts["last_input"] = buckets.input_starts[messages + 1]
-        parts["row"] = starts_of(parts["card"] + 1)[:-1]
+        parts["first_input"], parts["last_input"] = input_starts[:-1], input_starts[1:]
         parts["root"] = buckets.consumer[parts["table"]] < 0
-        parts["share"] = np.repeat(1 / counts, counts)
-        parts["heat"] = 1.0 if heat is None else heat[variables]
-        terms = buckets.products[messages] * (parts["last_input"] - parts["first_input"] + 3)
+        parts["shift"][split] = self.offsets[shift_tables]
+        parts["cells"][split] = shifts.sizes(graph.cards)
+        parts["row"] = (np.arange(len(parts)) - np.repeat(firsts, counts)) * (parts["cells"] + 1)
+        parts["share"], parts["heat"] = 1 / siblings, 1.0 if heat is None else heat[variables]
+        self.view_entries = int(((siblings + 1) * (parts["cells"] + 1)).max(initial=0))
+        terms = buckets.products[messages] * (np.diff(input_starts) + 3)
         self._visit_seconds = _VISIT_SECONDS + _TERM_SECONDS * terms
         self.first_pass = self._upward(SURVEY)
-
-    @property
-    def is_split(self) -> bool:
-        return len(self.parts) > len(self.bucket_starts) - 1
 
     @property
     def seconds(self) -> float:
@@ -105,19 +128,25 @@ class GuidePlan:
 
 
 class Guide:
-    """A guide, finished or in the making, for the plan's fixed variables in given `states`."""
+    """A guide, finished or in the making, for the plan's fixed variables in given `states`.
 
-    def __init__(self, plan: GuidePlan, states: Ints, threads: int = 1) -> None:
-        self.plan, buckets = plan, plan.buckets
-        logs = np.empty(plan.entries)
-        self.store = Store(plan.graph.cards, *buckets.scopes, plan.offsets, buckets.inputs, logs)
-        rows = int((plan.parts["card"] + 1).sum())
-        self.fit = Fit(
-            plan.parts.copy(), np.zeros(rows), np.full((threads, rows), -np.inf), np.zeros(0)
-        )
+    A `lower` guide bounds Z from below, and is of no use to minterms. Its tables must have no zero.
+    """
+
+    def __init__(self, plan: GuidePlan, states: Ints, threads: int = 1, lower: bool = False) -> None:
+        self.plan, logs = plan, np.empty(plan.entries)
+        self.lower, shifts = lower, logs[plan.first_shift : -1]
+        shifts[:] = 0.0
+        self.store = Store(plan.graph.cards, *plan.scopes, plan.offsets, plan.inputs, logs)
+        views = np.full((threads, plan.view_entries), -np.inf)
+        self.fit = Fit(plan.parts.copy(), shifts, views, np.zeros(0))
+        if lower:
+            self.fit.parts["share"] = -1.0
+            self.fit.parts["share"][plan.bucket_starts[:-1]] = np.diff(plan.bucket_starts)
         self._subtrees: Playback | None = Playback(plan.tape, plan.graph.values, states, logs)
         self._tasks, self._next, self._fraction, self._pace = plan.first_pass, 0, 0.0, 1.0
         self._scale = self._error = self._magnitude = 0.0
+        self._passes = 1
 
     @property
     def done(self) -> bool:
@@ -136,14 +165,15 @@ class Guide:
 
         No logarithm that is ever added up exceeds the sum of the largest ones of each table.
         """
-        shifts = self.fit.shifts
-        magnitude = self._magnitude + np.abs(shifts[np.isfinite(shifts)]).sum()
-        additions = len(self.plan.frontier) + 4 * len(self.fit.parts) + 2
+        magnitude = self._magnitude + self.fit.parts["reach"].sum()
+        additions = len(self.plan.frontier) + (4 + self._passes) * len(self.fit.parts) + 2
+        magnitude *= np.abs(self.fit.parts["share"]).max(initial=1)
         return float(self._error + 4 * ROUNDING * (additions * magnitude + abs(self._scale)))
 
     def tighten(self, pace: float) -> None:
         """Begin another pass, which moves the shifts and weights by a `pace` of up to 1."""
         self.fit.views[:] = 0.0
+        self._passes += 1
         self.settle()
         self.fit = self.fit._replace(beliefs=np.zeros(self.plan.message_entries))
         self._tasks, self._next, self._pace = self.plan.later_pass(), 0, pace
@@ -172,7 +202,7 @@ class Guide:
         cuts = [self._fraction + (stop - self._fraction) * at / threads for at in range(threads)]
         cuts.append(stop)
         workers.map(
-            lambda at: powersum.visit(self.store, self.fit, action, part, *cuts[at : at + 2], at),
+            lambda at: powersum.visit(self.store, self.fit, action, part, cuts[at], cuts[at + 1], at),
             range(threads),
         )
         self._next, self._fraction = (first + 1, 0.0) if stop == 1.0 else (first, stop)

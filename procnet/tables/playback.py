@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from procnet.arrays import Floats, Ints, Records
+from procnet.arrays import Floats, Ints, Record, Records
 from procnet.intrinsics import log2
 from procnet.jit import inner_loop, kernel
 from procnet.plan.loops import EXPORT, FIXED, KEPT, LOAD, MULTIPLY, NORMALISE
@@ -13,7 +13,6 @@ from procnet.runtime.workers import SHARE_SECONDS, TURN_SECONDS, Workers
 from procnet.tables.contraction import (
     NO_BITS,
     ROUNDING,
-    Record,
     conclude,
     multiply,
     new_scratch,
@@ -118,7 +117,7 @@ def _play(
             start = table.offset if step.action == LOAD else 0
             for axis in axes[step.edges[FIXED] : step.edges[FIXED + 1]]:
                 start += states[axis.variable] * axis.left
-            begin, end = np.int64(0), step.sizes[KEPT]
+            begin, end = first - first, step.sizes[KEPT]
             least, most = multiply(step, axes, slots, values[start:], arena, scratch, begin, end)
             conclude(step, slots, arena, least, most)
     return len(steps)

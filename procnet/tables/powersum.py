@@ -2,9 +2,10 @@
 
 A mini-bucket with weight w sends (sum over x of product^(1/w))^w, which is the maximum when w is
 0. By Hoelder's inequality the messages of a bucket multiply to at least its true sum if their
-weights add up to 1, and to at most that sum if all weights but one are negative. Each product is
-first *shifted* by a function of x. The shifts of a bucket cancel, so any choice is sound, and a
-good one makes the mini-buckets agree about x, which tightens the bound.
+weights add up to 1. If all but the first are negative, they multiply to at most that sum. Each product is
+first *shifted* by a table over the variables that all the mini-buckets share. The shifts of a
+bucket cancel, so any choice is sound. A good one makes their *views* of those variables agree, and
+then little is lost by summing x out of each alone.
 
 A product is never stored. It is rebuilt in blocks of columns, with a row for each state of x.
 """
@@ -14,24 +15,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from procnet.arrays import Floats, Ints, Records
+from procnet.arrays import Floats, Ints, Offsets, Record, Records
 from procnet.intrinsics import exp2, log2
 from procnet.jit import helper, inner_loop, kernel
 from procnet.runtime.workers import TURN_SECONDS
 
 SURVEY, WEIGH, MATCH, SEND, BELIEVE = range(5)
-"""SURVEY finds a mini-bucket's view of x from below. WEIGH finds it in the light of the beliefs
+"""SURVEY finds a mini-bucket's view from below. WEIGH finds it in the light of the beliefs
 that BELIEVE passed down. MATCH updates a bucket's shifts and weights, and SEND makes a message."""
 
 TASK = np.dtype([(name, np.int64) for name in ("action", "part", "end")] + [("seconds", "f8")])
 PART = np.dtype(
-    [(name, np.int64) for name in ("table", "card", "first_input", "last_input", "row", "root")]
-    + [(name, np.float64) for name in ("share", "heat")]
+    [(name, np.int64) for name in ("table", "card", "first_input", "last_input", "root")]
+    + [(name, np.int64) for name in ("shift", "cells", "row")]
+    + [(name, np.float64) for name in ("share", "heat", "reach")]
 )
-"""A mini-bucket. Its weight is its `share` of the bucket's `heat`: 1 to sum, 0 to maximise."""
+"""A mini-bucket. Its weight is its `share` of the bucket's `heat`: 1 to sum, 0 to maximise.
+
+In a split bucket its first input is its shift, which has so many `cells` from the offset `shift`,
+and whose largest magnitude is its `reach`. Its view is at `row`, and is followed by its entropy.
+"""
 
 _BLOCK = 256
 _LEAST_SHARE = 0.002
+_LEAST_BELIEF = 0.002
 
 
 class Store(NamedTuple):
@@ -46,12 +53,11 @@ class Store(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """What is tuned. A mini-bucket has a row with an item for each state, and one for entropy."""
-
     parts: Records
     shifts: Floats
+    """The part of the store that holds them."""
     views: Floats
-    """One copy for each thread."""
+    """For the bucket in hand, with one copy for each thread."""
     beliefs: Floats
     """A distribution over each message's scope, laid out like the messages in the store."""
 
@@ -66,9 +72,10 @@ def play(store: Store, fit: Fit, tasks: Records, first: int, longest: float, pac
             return index
         spent += task.seconds
         if task.action == MATCH:
-            _match(fit, fit.parts[task.part : task.end], tasks[index - 1].action == WEIGH, pace)
+            informed = tasks[index - 1].action == WEIGH
+            _match(store.logs, fit.views, fit.parts[task.part : task.end], informed, pace)
         else:
-            visit(store, fit, task.action, task.part, 0.0, 1.0, np.int64(0))
+            visit(store, fit, task.action, task.part, 0.0, 1.0, first - first)
     return len(tasks)
 
 
@@ -90,7 +97,7 @@ def visit(
     columns = np.empty((len(inputs), width), np.uint32)
     runs, bases = np.empty(len(inputs), np.int64), np.empty(len(inputs), np.int64)
     _spread(store.cards, scope, outer, strides, columns, runs)
-    product, spare = np.empty((part.card, width)), np.empty((2, width))
+    product, spare = np.empty((part.card, width)), np.empty((3, width))
     weight, view = part.share * part.heat, fit.views[thread, part.row :]
     for block in range(int(start * blocks), int(stop * blocks)):
         rest = block
@@ -100,21 +107,23 @@ def visit(
             rest, digit = rest // store.cards[scope[axis]], rest % store.cards[scope[axis]]
             for place in range(len(inputs)):
                 bases[place] += digit * strides[axis + 1, place]
-        _multiply(store.logs, fit.shifts[part.row :], bases, strides[0], columns, runs, product)
+        _multiply(store.logs, bases, strides[0], columns, runs, product)
         first = store.offsets[part.table] + block * width
-        if action == SURVEY:
-            _survey(product, weight, view)
-        elif action == SEND:
+        if action == SEND:
             _power_sum(product, weight, spare, store.logs[first : first + width])
+        elif action == SURVEY:
+            _survey(product, weight, spare, view[bases[0] - part.shift :], strides[0, 0], columns[0])
         else:
             beliefs = fit.beliefs[first : first + width]
             if part.root:
                 beliefs[0] = 1.0
-            view[part.card] += _condition(product, weight, spare, beliefs, view)
-            if action == BELIEVE:
-                _pass_down(fit.beliefs, bases, strides[0], columns, runs, product)
-    for state in range(part.card + 1 if action == BELIEVE else 0):
-        view[state] = 0.0
+            entropy = _condition(product, weight, spare, beliefs, store.logs[first:])
+            if action == WEIGH:
+                view[part.cells] += entropy
+                _add_into(view[bases[0] - part.shift :], strides[0, 0], columns[0], product)
+            for place in range(len(inputs) if action == BELIEVE else 0):
+                if bases[place] < len(fit.beliefs):  # Only the messages come first in the store.
+                    _add_into(fit.beliefs[bases[place] :], strides[0, place], columns[place], product)
 
 
 @helper
@@ -133,7 +142,7 @@ def _strides(store: Store, inputs: Ints, scope: Ints) -> Ints:
 
 
 @inner_loop
-def _spread(cards: Ints, scope: Ints, outer: int, strides: Ints, columns: Ints, runs: Ints) -> None:
+def _spread(cards: Ints, scope: Ints, outer: int, strides: Ints, columns: Offsets, runs: Ints) -> None:
     """Each input's offsets within a block. Its run is 1 if they are 0, 1, 2..., and 0 if all 0."""
     for place in range(len(runs)):
         offsets, size, contiguous = columns[place], 1, True
@@ -148,10 +157,10 @@ def _spread(cards: Ints, scope: Ints, outer: int, strides: Ints, columns: Ints, 
 
 @inner_loop
 def _multiply(
-    logs: Floats, shifts: Floats, bases: Ints, steps: Ints, columns: Ints, runs: Ints, out: Floats
+    logs: Floats, bases: Ints, steps: Ints, columns: Offsets, runs: Ints, out: Floats
 ) -> None:
     for state in range(len(out)):
-        row, constant = out[state], shifts[state]
+        row, constant = out[state], 0.0
         for place in range(len(bases)):
             constant += logs[bases[place] + state * steps[place]] if runs[place] == 0 else 0.0
         for column in range(len(row)):
@@ -165,17 +174,20 @@ def _multiply(
 
 
 @inner_loop
-def _pass_down(
-    beliefs: Floats, bases: Ints, steps: Ints, columns: Ints, runs: Ints, joint: Floats
-) -> None:
-    for place in range(len(bases)):
-        for state in range(len(joint) if bases[place] < len(beliefs) else 0):
-            table, row = beliefs[bases[place] + state * steps[place] :], joint[state]
-            offsets = columns[place]
-            for column in range(len(row) if runs[place] == 1 else 0):
-                table[column] += row[column]
-            for column in range(len(row) if runs[place] != 1 else 0):
-                table[offsets[column]] += row[column]
+def _add_into(table: Floats, step: int, offsets: Offsets, block: Floats) -> None:
+    """Sum a block down to a table, whose rows for the states of x are `step` apart."""
+    for state in range(len(block)):
+        cells, row, total = table[state * step :], block[state], 0.0
+        if offsets[len(row) - 1] == len(row) - 1:
+            for column in range(len(row)):
+                cells[column] += row[column]
+        elif offsets[len(row) - 1] == 0:
+            for column in range(len(row)):
+                total += row[column]
+            cells[0] += total
+        else:
+            for column in range(len(row)):
+                cells[offsets[column]] += row[column]
 
 
 @inner_loop
@@ -206,74 +218,127 @@ def _power_sum(product: Floats, weight: float, spare: Floats, message: Floats) -
 
 
 @inner_loop
-def _condition(
-    product: Floats, weight: float, spare: Floats, beliefs: Floats, view: Floats
-) -> float:
-    """Turn the product into beliefs, add up those of x, and return its conditional entropy."""
-    message, power, entropy = spare[1], 1 / weight, 0.0
+def _condition(product: Floats, weight: float, spare: Floats, beliefs: Floats, sent: Floats) -> float:
+    """Turn the product into beliefs, and return the entropy of x given the rest.
+
+    The beliefs came down for the message last `sent`, so they follow any change in it since. If
+    not, each bucket along a shared separator would correct the same disagreement again.
+    """
+    message, current, power, entropy = spare[1], spare[2], 1 / weight, 0.0
     _power_sum(product, weight, spare, message)
+    for column in range(len(message)):
+        change = (message[column] - sent[column]) * power
+        current[column] = beliefs[column] * exp2(30.0 if change > 30.0 else change)
     for state in range(len(product)):
-        row, total = product[state], 0.0
+        row = product[state]
         for column in range(len(row)):
             surprise = (row[column] - message[column]) * power
             surprise = surprise if surprise > -1100.0 else -1100.0
-            row[column] = belief = beliefs[column] * exp2(surprise)
-            total += belief
+            row[column] = belief = current[column] * exp2(surprise)
             entropy -= belief * surprise
-        view[state] += total
     return entropy
 
 
 @inner_loop
-def _survey(product: Floats, weight: float, view: Floats) -> None:
-    """Fold each row's power sum into the view. Negative weights count as positive here."""
+def _survey(
+    product: Floats, weight: float, spare: Floats, view: Floats, step: int, offsets: Offsets
+) -> None:
+    """Fold a block's power sums into the view. A cell stays at zero only if all its terms are.
+
+    Under a negative weight it is the view of the reciprocals, which `_match` turns back.
+    """
+    for state in range(len(product) if weight < 0 else 0):
+        for column in range(product.shape[1]):
+            product[state, column] = -product[state, column]
     weight = abs(weight)
+    span = offsets[len(offsets) - 1] + 1
+    peaks, sums, terms, power = spare[0][:span], spare[1][:span], spare[2], 1 / weight
     for state in range(len(product)):
-        row, peak, total = product[state], -np.inf, 0.0
+        row, cells = product[state], view[state * step :]
+        for cell in range(span):
+            peaks[cell] = cells[cell]
         for column in range(len(row)):
-            peak = row[column] if row[column] > peak else peak
-        power = 1 / weight
-        for column in range(len(row) if weight else 0):
-            total += exp2((row[column] - peak) * power)
-        view[state] = _power_add(view[state], peak + (weight * log2(total) if total else 0), weight)
+            peak = peaks[offsets[column]]
+            if row[column] > peak:
+                peaks[offsets[column]] = row[column]
+        if weight:
+            for cell in range(span):
+                sums[cell] = exp2((cells[cell] - peaks[cell]) * power)
+            for column in range(len(row)):
+                terms[column] = row[column] - peaks[offsets[column]]
+            for column in range(len(row)):
+                terms[column] = exp2(terms[column] * power)
+            _add_into(sums, 0, offsets, spare[2:])
+        for cell in range(span):
+            cells[cell] = peaks[cell] + (weight * log2(sums[cell]) if weight else 0.0)
 
 
 @inner_loop
-def _power_add(one: float, other: float, weight: float) -> float:
-    small, large = min(one, other), max(one, other)
-    if weight == 0 or small == -np.inf:
-        return large
-    return large + weight * log2(1 + exp2((small - large) / weight))
+def _match(logs: Floats, views: Floats, parts: Records, informed: bool, pace: float) -> None:
+    """Move the mini-buckets' views towards their geometric mean, and clear them for the next."""
+    cells, end = parts[0].cells, parts[len(parts) - 1].row + parts[0].cells + 1
+    own, agreed = views[0], views[0][end:][:cells]
+    for thread in range(1, len(views)):
+        for part in parts:
+            _gather_view(own[part.row :][: cells + 1], views[thread][part.row :], part, informed)
+    if informed:
+        for part in parts:
+            view, total = own[part.row :], 1e-300
+            for cell in range(cells):
+                total += view[cell]
+            for cell in range(cells + 1):
+                view[cell] /= total
+        _sum_views(own, parts, agreed)
+        for part in parts:  # No view counts as far below the others: that would overshoot.
+            view, weight = own[part.row :], part.share * part.heat
+            for cell in range(cells):
+                view[cell] = weight * log2(view[cell] + _LEAST_BELIEF * agreed[cell] + 1e-300)
+    for part in parts:
+        for cell in range(part.row, part.row + cells if part.share < 0 and not informed else 0):
+            own[cell] = -own[cell]
+    _sum_views(own, parts, agreed)
+    for part in parts:
+        view, shift, reach = own[part.row :], logs[part.shift :], part.reach
+        for cell in range(cells):
+            change = pace * (part.share * agreed[cell] - view[cell])
+            shift[cell] = moved = shift[cell] + change if agreed[cell] > -np.inf else -np.inf
+            reach = abs(moved) if reach < abs(moved) < np.inf else reach
+        part.reach = reach
+    if informed and parts[1].share > 0:
+        _reweigh(own, parts, pace)
+    for thread in range(len(views)):
+        for place in range(end + cells):
+            views[thread, place] = 0.0 if informed else -np.inf
 
 
 @inner_loop
-def _match(fit: Fit, parts: Records, informed: bool, pace: float) -> None:
-    """Move each mini-bucket's view of x towards their geometric mean, and clear the views."""
-    views, card, entropy = fit.views[0], parts[0].card, 0.0
-    for part in parts:
-        weight = part.share * part.heat
-        for place in range(part.row, part.row + card + 1):
-            for others in fit.views[1:]:
-                both = views[place] + others[place]
-                views[place] = both if informed else _power_add(views[place], others[place], weight)
-                others[place] = 0.0
-            if informed and place < part.row + card:
-                views[place] = weight * log2(views[place] + 1e-30)
-        entropy += part.share * views[part.row + card]
-    for state in range(card):
-        agreed = 0.0
-        for part in parts:
-            agreed += views[part.row + state]
-        for part in parts:
-            change = part.share * agreed - views[part.row + state]
-            fit.shifts[part.row + state] += pace * change if agreed > -np.inf else -np.inf
-            views[part.row + state] = 0.0
-    total = 0.0
-    for part in parts:
+def _gather_view(view: Floats, other: Floats, part: Record, informed: bool) -> None:
+    weight = abs(part.share * part.heat)
+    for cell in range(len(view)):
+        small, large = min(view[cell], other[cell]), max(view[cell], other[cell])
         if informed:
-            excess = views[part.row + card] - entropy
-            part.share = max(part.share * math.exp(-2 * pace * part.share * excess), _LEAST_SHARE)
+            view[cell] = small + large
+        else:
+            view[cell] = large + (weight * log2(1 + exp2((small - large) / weight)) if weight else 0)
+
+
+@inner_loop
+def _sum_views(views: Floats, parts: Records, total: Floats) -> None:
+    for index in range(len(parts)):
+        view = views[parts[index].row :]
+        for cell in range(len(total)):
+            total[cell] = total[cell] + view[cell] if index else view[cell]
+
+
+@inner_loop
+def _reweigh(views: Floats, parts: Records, pace: float) -> None:
+    """The bound's slope in a weight is that mini-bucket's entropy, so weight goes where it is low."""
+    mean = total = 0.0
+    for part in parts:
+        mean += part.share * views[part.row + part.cells]
+    for part in parts:
+        excess = views[part.row + part.cells] - mean
+        part.share = max(part.share * math.exp(-4 * pace * part.share * excess), _LEAST_SHARE)
         total += part.share
-        views[part.row + card] = 0.0
     for part in parts:
         part.share /= total

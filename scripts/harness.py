@@ -1,0 +1,59 @@
+"""What the benchmarks share: the public models, running the command, and printing tables."""
+
+import csv
+import json
+import math
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from time import perf_counter
+from typing import NamedTuple
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(os.environ.get("PROCNET_DATA", ROOT.parent / "shared" / "data"))
+THREADS = len(os.sched_getaffinity(0))
+
+
+class CommandRun(NamedTuple):
+    answers: list[dict]
+    wall: float
+    peak: int
+    """Resident bytes."""
+    status: int
+    after_interrupt: float
+    """Seconds from Ctrl-C to the end of the process."""
+
+
+def run_command(*arguments, interrupt_after=None):
+    """Run `procnet ... --json` in a process of its own."""
+    command = [sys.executable, "-m", "procnet", *map(str, arguments), "--json"]
+    start = perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        timer = threading.Timer(interrupt_after or 1e6, process.send_signal, [signal.SIGINT])
+        timer.start()
+        output = process.stdout.read()
+        timer.cancel()
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+    answers = [json.loads(line) for line in output.splitlines()]
+    late = wall - (interrupt_after or wall)
+    return CommandRun(answers, wall, usage.ru_maxrss << 10, process.returncode, late)
+
+
+def references(folder):
+    with (DATA / folder / "reference.tsv").open() as file:
+        return {row["model"]: row for row in csv.DictReader(file, delimiter="\t")}
+
+
+def geometric_mean(values):
+    return math.exp(sum(map(math.log, values)) / len(values)) if values else math.nan
+
+
+def print_table(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)
