@@ -121,7 +121,9 @@ def widest_by_command():
     rows = []
     for name in ("link", "munin1"):
         evidence = [f"-e{key}={state}" for key, state in cases(name, 0)[0][0].items()]
-        run = run_command("query", DATA / "bnlearn" / f"{name}.bif.gz", *evidence, "--memory", "2GB")
+        run = run_command(
+            "query", DATA / "bnlearn" / f"{name}.bif.gz", *evidence, "--memory", "2GB"
+        )
         assert run.answers[-1]["exact"]
         rows.append([name, f"{run.answers[-1]['seconds']:.2f}", f"{run.wall:.2f}", run.peak >> 20])
     print_table(["By command", "Seconds", "With start-up", "Peak MB"], rows)
@@ -149,7 +151,9 @@ def main():
         table.append([*row, f"{1e9 * again / entries:.1f}" if entries > 1e6 else ""])
     header = ["Network", "First, ms", "pyAgrum", "Ratio", "Repeated, ms", "pyAgrum", "Ratio"]
     print_table([*header, "ns per entry"], table)
-    print(f"Repeated: {geometric_mean(repeats):.1f} times as fast, and at least {min(repeats):.1f}.")
+    print(
+        f"Repeated: {geometric_mean(repeats):.1f} times as fast, and at least {min(repeats):.1f}."
+    )
     print(f"First, where pyAgrum takes over 10 ms: {geometric_mean(firsts):.1f} times as fast.")
     print(f"Memory bandwidth on one core: {bandwidth() / 1e9:.0f} GB/s.\n")
     if not arguments.names:

@@ -7,10 +7,13 @@ engine gets all the time. If it runs out of memory, exact slices take over: they
 """
 
 import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 from procnet.engine.direct import direct_plan, solve_directly
 from procnet.engine.exact import Exact, Slicing
 from procnet.engine.guided import Guided
+from procnet.engine.hunch import Hunch
 from procnet.engine.reduced import Reduced, plan
 from procnet.minterms.trace import Tracer
 from procnet.plan.problem import Problem
@@ -36,7 +39,11 @@ class Auto:
         if self.scheduler is None:
             return self._prepare(budget)
         finding = self.scheduler.step(budget)
-        return finding and self.reduction.restore(finding)
+        if finding is None:
+            return None
+        flow = Flow(self.scheduler.guided.flow, self.reduction.name)
+        notes = {"method": "minterms" if self.scheduler.exact is None else "exact", "flow": flow}
+        return self.reduction.restore(finding)._replace(notes=notes)
 
     def _prepare(self, budget: Budget) -> Finding | None:
         problem, options = self._problem, self._options
@@ -54,69 +61,90 @@ class Auto:
         return None
 
 
+@dataclass(frozen=True)
+class Flow:
+    """The last wave's account by node, put into words only if somebody looks."""
+
+    nodes: Sequence[tuple[int, int, float]]
+    name: Callable[[int], str]
+
+    def __iter__(self) -> Iterator[tuple[str, int, float]]:
+        return ((self.name(at), sent, mass * math.log10(2)) for at, sent, mass in self.nodes)
+
+
 class Scheduler:
     def __init__(
         self, problem: Reduced, search: OrderSearch, options: Options, tracer: Tracer | None
     ) -> None:
         self._problem, self.search = problem, search
         asked_for_minterms = options.method == "minterms" or options.guide or options.trace
-        self._may_solve = options.method == "exact" or not asked_for_minterms
         self._must_solve = options.method == "exact"
-        self._guided = Guided(problem, search, options, tracer)
+        self._may_solve = self._must_solve or not asked_for_minterms
+        self.guided = Guided(problem, search, options, tracer)
         self.slicing: Slicing | None = None
         self.exact: Exact | None = None
+        self._hunch = Hunch(problem) if self._may_solve and not self._must_solve else None
         self._guided_seconds = self._search_seconds = 0.0
         self._bounded = self._guiding = False
 
     def step(self, budget: Budget) -> Finding | None:
-        start = budget.now
         if self._guiding:
-            finding = self._guided.step(budget)
-            self._guided_seconds += budget.now - start
-            self._bounded |= finding is not None
-            self._guiding = not self._guided.resting
-            if self._must_solve and self._bounded:
-                self._guiding = False
-            return finding and finding._replace(notes={"method": "minterms"})
+            return self._guide(budget)
         if self.exact is not None:
-            finding = self.exact.step(budget)
-            return finding and finding._replace(notes={"method": "exact"})
+            return self.exact.step(budget)
         price = self._price(budget)
         if not self._bounded and self.search.spent > 0.02 and price > _PROMPT_SECONDS:
-            return self._guide_until(budget.now + 0.02)
-        if self._wants_search(price, budget):
-            self.search.roomy = budget.memory / (40 if self._problem.downward else 20)
-            budget.charge(self.search.advance(budget.workers.map, budget.workers.count))
-            self._search_seconds += budget.now - start
-            self.slicing = None
-            return None
-        if not self._may_solve:
-            if self._guided.stalled:
-                return Finding(stop="memory")
-            return self._guide_until(math.inf)
-        forced = self._must_solve or self._guided.stalled
-        if not forced and price * _MARGIN > budget.left:
-            return self._guide_until(math.inf)
+            self._guide_until(budget.now + 0.02)
+        elif self._wants_search(price, budget):
+            self._search(budget)
+        elif self.guided.stalled and (not self._may_solve or self.guided.stalled == "work"):
+            stop, self.guided.stalled = self.guided.stalled, None  # A new budget may lift it.
+            return Finding(stop=stop)
+        elif self._must_solve or self.guided.stalled:
+            self._prepare_exact(price, 0.0, budget)
+        elif self._may_solve and price * _MARGIN < budget.left:
+            spare = min(price / 6 - self._guided_seconds, budget.left - 2 * price)
+            self._prepare_exact(price, spare, budget)
+        elif self._hunch is not None and self._hunch.is_wanted(budget):
+            return self._hunch.step(budget)
+        else:
+            self._guide_until(math.inf)
+        return None
+
+    def _guide_until(self, end: float) -> None:
+        self.guided.end, self._guiding = end, True
+
+    def _guide(self, budget: Budget) -> Finding | None:
+        start, finding = budget.now, self.guided.step(budget)
+        self._guided_seconds += budget.now - start
+        self._bounded |= finding is not None
+        self._guiding = not self.guided.resting and not (self._must_solve and self._bounded)
+        if finding is None or self._hunch is None or not self._hunch.outranks(finding):
+            return finding
+        return finding._replace(estimate=None)
+
+    def _search(self, budget: Budget) -> None:
+        start, self.slicing = budget.now, None
+        self.search.roomy = budget.memory / (40 if self._problem.downward else 20)
+        budget.charge(self.search.advance(budget.workers.map, budget.workers.count))
+        self._search_seconds += budget.now - start
+
+    def _prepare_exact(self, price: float, spare: float, budget: Budget) -> None:
+        """Slice the plan, which may raise its price. Then give any `spare` time to the waves."""
         if self.slicing is None:
             self.slicing = Slicing(self._problem, self.search.tree)
         if self.slicing.tape is None:
             # A sum that will not be finished is better in many short slices than in none.
             longest = budget.left / 50 if price > budget.left else math.inf
             budget.charge(self.slicing.advance(0.9 * budget.memory, longest))
-            return None
-        spare = min(price / 6 - self._guided_seconds, budget.left - 2 * price)
-        if not forced and spare > 0.03:
-            return self._guide_until(budget.now + spare)
-        self._guided.release()
-        self.exact = Exact(self.slicing)
-        return None
-
-    def _guide_until(self, end: float) -> Finding | None:
-        self._guided.end, self._guiding = end, True
-        return None
+        elif spare > 0.03:
+            self._guide_until(budget.now + spare)
+        else:
+            self.guided.release()
+            self.exact = Exact(self.slicing)
 
     def _price(self, budget: Budget) -> float:
-        """Of the exact answer. Threads share the memory bus, so they count for less than one each."""
+        """Of the exact answer. Threads share the memory bus, so each counts for less than one."""
         slicing = self.slicing or Slicing(self._problem, self.search.tree)
         return float(slicing.seconds / budget.workers.count**0.7)
 
@@ -127,9 +155,8 @@ class Scheduler:
         after = max(search.spent, self._search_seconds) + search.round_seconds
         if not self._may_solve:  # A guide gains from a good order too, but far less.
             return after < min(0.2 * self._guided_seconds + 0.002, price / 2)
-        fits = price * _MARGIN < budget.left
-        if fits and (price * _MARGIN > budget.left - search.round_seconds):
+        if budget.left - search.round_seconds < price * _MARGIN < budget.left:
             return False
-        # Searching seldom gains more than a factor of 1000 after its first tenth of a second.
-        hopeful = price < 1000 * budget.horizon
-        return after < min(price / 2, budget.horizon * (0.3 if hopeful else 0.03))
+        # Searching seldom gains more than a factor of 100 after its first few tenths of a second.
+        hopeful = price < 100 * budget.horizon
+        return after < min(price / 2, budget.horizon * (0.3 if hopeful else 0.04))

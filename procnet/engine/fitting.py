@@ -85,7 +85,9 @@ class Fitting:
     def begin_pass(self, seconds: float, least_gain: float, budget: Budget) -> bool:
         """Begin another pass, if it fits and is likely to be worth it."""
         plan = self.guide.plan
-        fits = plan.memory + 8 * plan.message_entries < budget.memory and self.next_seconds < seconds
+        fits = (
+            plan.memory + 8 * plan.message_entries < budget.memory and self.next_seconds < seconds
+        )
         if plan.buckets.is_whole or not fits or not self.gain > least_gain:
             return False
         self.guide.tighten(self._pace)

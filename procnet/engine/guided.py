@@ -22,7 +22,7 @@ from procnet.minterms.trace import Tracer
 from procnet.plan.buckets import Buckets, eliminate
 from procnet.plan.search import OrderSearch
 from procnet.runtime.batch import NOTHING
-from procnet.runtime.budget import HOP_SECONDS, Budget
+from procnet.runtime.budget import HOP_SECONDS, Budget, Stop
 from procnet.runtime.finding import Finding
 from procnet.runtime.options import Options
 from procnet.tables.guide import Guide, GuidePlan, rough_price
@@ -57,8 +57,8 @@ class Guided:
         self._may_lower = not (len(problem.targets) or tracer or (graph.values == zero).any())
         self.end = math.inf
         """When the engine's time is up, if that is before the budget's."""
-        self.stalled = False
-        """Whether a whole round found no room for a larger guide or a wider wave."""
+        self.stalled: Stop | None = None
+        """What left no room for a larger guide or a wider wave in the last round, if not time."""
         self.flow: Sequence[tuple[int, int, float]] = ()
         """For each node of the last wave: its variable, the minterms sent, and the mass left."""
 
@@ -85,7 +85,9 @@ class Guided:
     def _gap(self) -> float:
         return float(self._known.upper) - float(self._known.lower)
 
-    def _phase(self, work: Callable[[Budget], Finding | None], share: float, budget: Budget) -> float:
+    def _phase(
+        self, work: Callable[[Budget], Finding | None], share: float, budget: Budget
+    ) -> float:
         """Enter a phase, and return the seconds that it has."""
         seconds = share * max(self._round_end - budget.now, 1e-4)
         self._next, self._phase_end = work, budget.now + seconds
@@ -97,10 +99,12 @@ class Guided:
         rounds = math.floor(math.log(max(left * 0.75 / least, 1), _GROWTH))
         self._length = left * 0.75 / _GROWTH**rounds if rounds else left
         self._round_end = budget.now + self._length
-        self.stalled, self._progress = not self._progress, False
+        self._progress = False
         # The lower guide gains faster than the waves as rounds grow, so it may trail a little.
-        keeps_up = self._by_lower_guide == NOTHING or self._by_waves - self._by_lower_guide < self._gap / 8
-        if self._may_lower and keeps_up and self._fitting and self._gap > _FAR and not self.stalled:
+        keeps_up = (
+            self._by_lower_guide == NOTHING or self._by_waves - self._by_lower_guide < self._gap / 8
+        )
+        if self._may_lower and keeps_up and self._fitting and self._gap > _FAR:
             seconds = self._phase(self._fit_guide, _LOWER_SHARE, budget)
             self._build(self._buckets(seconds / _LOWER_PASSES, budget), True, budget)
         else:
@@ -181,7 +185,7 @@ class Guided:
         assert waves is not None
         seconds = self._phase_end - budget.now
         if waves.resting and not waves.begin_sample(seconds, self._rng, budget):
-            self._next = self._begin_round
+            self._next, self.stalled = self._begin_round, None if self._progress else waves.limit
             return None
         estimate = waves.step(budget).estimate
         return estimate and Finding(estimate=self._samples.add(waves.sample_width, estimate))

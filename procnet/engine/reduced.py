@@ -56,6 +56,10 @@ class Reduction(NamedTuple):
         finding = finding.widened(self.error)
         return self.restoration.restore(finding) if self.original.targets else finding
 
+    def name(self, variable: int) -> str:
+        names = self.original.network.names
+        return names[variable] if variable < len(names) else f"hidden {variable - len(names)}"
+
     def variables(self) -> list[Variable]:
         """Every variable by number, hidden ones too, with the states that it has left."""
         network, cards = self.original.network, self.problem.graph.cards
@@ -64,8 +68,8 @@ class Reduction(NamedTuple):
             Variable(variable.name, np.array(variable.states, object)[alive])
             for variable, alive in zip(network.variables, masks, strict=False)
         ]
-        hidden = enumerate(cards[len(named) :].tolist())
-        return named + [Variable(f"hidden {number}", card) for number, card in hidden]
+        hidden = range(len(named), len(cards))
+        return named + [Variable(self.name(at), int(cards[at])) for at in hidden]
 
 
 class Planned(NamedTuple):

@@ -14,7 +14,7 @@ from procnet.engine.samples import WAVES
 from procnet.engine.sweep import Sweep
 from procnet.minterms.guided import wire
 from procnet.minterms.trace import Tracer
-from procnet.runtime.budget import HOP_SECONDS, MINTERM_SECONDS, Budget
+from procnet.runtime.budget import HOP_SECONDS, MINTERM_SECONDS, Budget, Stop
 from procnet.runtime.finding import Finding
 from procnet.runtime.pipeline import Pipeline, Wave
 from procnet.tables.guide import Guide
@@ -37,6 +37,8 @@ class Waves:
         self._cards = guide.fit.parts["card"] if self._wiring.nodes else np.ones(1, np.int64)
         self._sweep: Sweep | None = None
         self.width = self.sample_width = self._samples_left = 0
+        self.limit: Stop | None = None
+        """What stands in the way of a wider wave, if more time would not help."""
         self._took: float = 0.0
         passes = 2.5 if problem.downward else 1
         self._fixed = passes * (
@@ -69,6 +71,9 @@ class Waves:
             steps = math.floor(math.log(max(0.75 * widest / (2 * self.width), 1), _GROWTH))
             width = int(0.75 * widest / _GROWTH**steps) if steps else widest
         else:
+            by_memory = self._widest(math.inf, math.inf, budget) < 1.5 * self.width
+            by_work = self._widest(math.inf, 0.75 * budget.work_left, budget) < 1.5 * self.width
+            self.limit = "memory" if by_memory else "work" if by_work else None
             return False
         last = self._sweep.pipeline if self._sweep else None
         holds = not self._problem.downward and width <= _MOST_HELD

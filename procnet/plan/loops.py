@@ -80,7 +80,9 @@ def arrange(steps: Records, scopes: Scopes, cards: Ints, rank: Ints, axes: Recor
                     step.sizes[group] *= cards[variable]
                     end += 1
         step.edges[FIXED + 1] = end
-        step.room = (step.sizes[BLOCK] + TILE + 4) * (step.sizes[WIDE] + step.sizes[DEEP] + 2 * PANELS + 2)
+        step.room = (step.sizes[BLOCK] + TILE + 4) * (
+            step.sizes[WIDE] + step.sizes[DEEP] + 2 * PANELS + 2
+        )
         for variable in variables:
             left[variable] = right[variable] = out[variable] = 0
     return end

@@ -133,7 +133,7 @@ class Posterior(Answer, Mapping[str, Marginal]):
         self._layout = cached(problem.network, ("layout", problem.targets), self._lay_out)
         self._columns = _columns(finding)
         self.joint = None
-        if problem.joint:
+        if problem.joint and problem.targets:
             variables = [variable for variable, _ in self._layout.values()]
             self.joint = Joint(variables, self._columns)
             self._columns = _margins(self.joint)

@@ -65,7 +65,9 @@ class GuidePlan:
         """Ragged: the mini-buckets of each unsolved bucket."""
         counts = np.diff(self.bucket_starts)
         siblings, split = np.repeat(counts, counts), np.repeat(counts > 1, counts)
-        shifts = _shared_scopes(buckets, messages, self.bucket_starts).take(owners(self.bucket_starts)[split])
+        shifts = _shared_scopes(buckets, messages, self.bucket_starts).take(
+            owners(self.bucket_starts)[split]
+        )
         self.scopes = buckets.scopes.followed_by(shifts)
         """Of the buckets' tables, and then of the shifts."""
         shift_tables = np.arange(buckets.scopes.rows, self.scopes.rows)
@@ -133,7 +135,9 @@ class Guide:
     A `lower` guide bounds Z from below, and is of no use to minterms. Its tables must have no zero.
     """
 
-    def __init__(self, plan: GuidePlan, states: Ints, threads: int = 1, lower: bool = False) -> None:
+    def __init__(
+        self, plan: GuidePlan, states: Ints, threads: int = 1, lower: bool = False
+    ) -> None:
         self.plan, logs = plan, np.empty(plan.entries)
         self.lower, shifts = lower, logs[plan.first_shift : -1]
         shifts[:] = 0.0
@@ -202,7 +206,9 @@ class Guide:
         cuts = [self._fraction + (stop - self._fraction) * at / threads for at in range(threads)]
         cuts.append(stop)
         workers.map(
-            lambda at: powersum.visit(self.store, self.fit, action, part, cuts[at], cuts[at + 1], at),
+            lambda at: powersum.visit(
+                self.store, self.fit, action, part, cuts[at], cuts[at + 1], at
+            ),
             range(threads),
         )
         self._next, self._fraction = (first + 1, 0.0) if stop == 1.0 else (first, stop)

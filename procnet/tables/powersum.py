@@ -112,7 +112,9 @@ def visit(
         if action == SEND:
             _power_sum(product, weight, spare, store.logs[first : first + width])
         elif action == SURVEY:
-            _survey(product, weight, spare, view[bases[0] - part.shift :], strides[0, 0], columns[0])
+            _survey(
+                product, weight, spare, view[bases[0] - part.shift :], strides[0, 0], columns[0]
+            )
         else:
             beliefs = fit.beliefs[first : first + width]
             if part.root:
@@ -123,7 +125,9 @@ def visit(
                 _add_into(view[bases[0] - part.shift :], strides[0, 0], columns[0], product)
             for place in range(len(inputs) if action == BELIEVE else 0):
                 if bases[place] < len(fit.beliefs):  # Only the messages come first in the store.
-                    _add_into(fit.beliefs[bases[place] :], strides[0, place], columns[place], product)
+                    _add_into(
+                        fit.beliefs[bases[place] :], strides[0, place], columns[place], product
+                    )
 
 
 @helper
@@ -142,7 +146,9 @@ def _strides(store: Store, inputs: Ints, scope: Ints) -> Ints:
 
 
 @inner_loop
-def _spread(cards: Ints, scope: Ints, outer: int, strides: Ints, columns: Offsets, runs: Ints) -> None:
+def _spread(
+    cards: Ints, scope: Ints, outer: int, strides: Ints, columns: Offsets, runs: Ints
+) -> None:
     """Each input's offsets within a block. Its run is 1 if they are 0, 1, 2..., and 0 if all 0."""
     for place in range(len(runs)):
         offsets, size, contiguous = columns[place], 1, True
@@ -218,7 +224,9 @@ def _power_sum(product: Floats, weight: float, spare: Floats, message: Floats) -
 
 
 @inner_loop
-def _condition(product: Floats, weight: float, spare: Floats, beliefs: Floats, sent: Floats) -> float:
+def _condition(
+    product: Floats, weight: float, spare: Floats, beliefs: Floats, sent: Floats
+) -> float:
     """Turn the product into beliefs, and return the entropy of x given the rest.
 
     The beliefs came down for the message last `sent`, so they follow any change in it since. If
@@ -319,7 +327,9 @@ def _gather_view(view: Floats, other: Floats, part: Record, informed: bool) -> N
         if informed:
             view[cell] = small + large
         else:
-            view[cell] = large + (weight * log2(1 + exp2((small - large) / weight)) if weight else 0)
+            view[cell] = large + (
+                weight * log2(1 + exp2((small - large) / weight)) if weight else 0
+            )
 
 
 @inner_loop
