@@ -113,6 +113,7 @@ class KeptPlan:
                 exact = Exact(records.slicing_from(plan["slices"], problem, tree))
                 exact.open = []
                 exact.add(records.account_from(plan["slices"], exact.slicing))
+                exact.open.sort(key=lambda item: item[1])
                 scheduler.slicing, scheduler.exact = exact.slicing, exact
             scheduler.search.tree = tree
         except (InputError, LookupError, OverflowError, TypeError, ValueError) as error:

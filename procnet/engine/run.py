@@ -112,7 +112,7 @@ class Run(Generic[_Answer]):
         return self.answer
 
     def refine(self, **options: Unpack[Keywords]) -> _Answer:
-        """Go on from where the run stopped, with a fresh `time` or `max_minterms`, or a new `tol`."""
+        """Go on from where the run stopped, with a fresh `time` or `max_minterms`, or new `tol`."""
         self.extend(**options)
         return self.finish()
 
@@ -174,7 +174,7 @@ class Run(Generic[_Answer]):
                 self._save()
 
     def _wind_up(self, failed: bool) -> None:
-        """After the last step of a sitting. A step that failed may have left nothing fit to save."""
+        """After the last step of a sitting. A step that failed may leave nothing fit to save."""
         if not failed:
             self._save()
         if self.options.cluster is not None:

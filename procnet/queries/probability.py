@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 class Probability(Answer):
-    """`log10` is the answer. The plain numbers are rounded outward where a float cannot hold them."""
+    """`log10` is the answer. The plain numbers round outward where a float cannot hold them."""
 
     __slots__ = ("log10", "subject")
 
@@ -150,7 +150,8 @@ class Weighing:
 
     def answer(self, progress: Progress) -> Probability:
         findings = [inquiry.finding for inquiry in self.inquiries]
-        return _answer(self.problem, self.formula, findings, progress, self.inquiries[0].notes)
+        notes = self.inquiries[-1].notes | self.inquiries[0].notes
+        return _answer(self.problem, self.formula, findings, progress, notes)
 
     def record(self) -> dict[str, Any]:
         from procnet.engine.records import problem_record

@@ -37,9 +37,9 @@ def start_resume(path: str | os.PathLike[str], **options: Unpack[Keywords]) -> R
         saved = DEFAULTS.updated(kept | {"seed": kept["seed"] + 1, "save": path})
     chosen = saved.updated(options)
     if chosen.cluster is not None:  # Before the file can be blamed for a wrong address.
-        from procnet.cluster.session import connect
+        from procnet.cluster.coordinator import admit
 
-        connect(chosen)
+        admit(chosen)
     with blaming(path):
         solver = _solver(record, problem, chosen)
     return Run(solver, chosen, watch.seconds, before)
@@ -47,6 +47,12 @@ def start_resume(path: str | os.PathLike[str], **options: Unpack[Keywords]) -> R
 
 def _solver(record: Record, problem: Problem, options: Options) -> Solver[Any]:
     solver: Marginals | Weighing
+    if record["question"] == "explain":
+        from procnet.queries.explain_long import LongExplaining
+
+        explaining = LongExplaining(problem, max(int(record["top"]), 1), options)
+        explaining.restore(record["standing"])
+        return explaining
     if record["question"] == "query":
         solver = Marginals(problem, options)
         inquiries = [solver.inquiry]

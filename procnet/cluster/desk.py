@@ -1,0 +1,59 @@
+"""What a task finds on its worker: the run's parcels, and what was built from them before."""
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeVar
+
+from procnet.errors import InputError
+from procnet.formats.records import Record, pack, unpack
+
+try:
+    import distributed as distributed
+except ImportError:
+    raise InputError("a cluster needs Dask: pip install 'procnet[cluster]'") from None
+
+_Value = TypeVar("_Value")
+
+
+class Parcel(distributed.WorkerPlugin):  # type: ignore[misc]
+    """A record that Dask keeps on every worker until the run withdraws it."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self.built: dict[Hashable, Any] = {}
+
+
+class Desk(NamedTuple):
+    parcels: list[Parcel]
+    abandoned: Callable[[], bool]
+    """Whether the task is no longer wanted. Dask cannot stop one that is running."""
+
+    def shared(self, parcel: int, build: Callable[[Record], _Value]) -> _Value:
+        """Built once from a parcel, for all threads. Nothing may change it."""
+        return self._built(parcel, build, None)
+
+    def own(self, parcel: int, build: Callable[[Record], _Value]) -> _Value:
+        """Built once from a parcel, for this thread alone."""
+        return self._built(parcel, build, threading.get_ident())
+
+    def _built(self, parcel: int, build: Callable[[Record], _Value], owner: object) -> _Value:
+        built, key = self.parcels[parcel].built, (build.__qualname__, owner)
+        if key not in built:
+            built.setdefault(key, build(unpack(self.parcels[parcel].data)))
+        value: _Value = built[key]
+        return value
+
+
+Work = Callable[[Desk, Record], Record]
+"""From a request to a report. It may be run more than once, so it changes nothing elsewhere."""
+
+
+def perform(work: Work, names: list[str], request: bytes) -> bytes:
+    worker = distributed.get_worker()
+    key = worker.get_current_task()
+
+    def abandoned() -> bool:
+        task = worker.state.tasks.get(key)
+        return task is None or task.state == "cancelled" or names[0] not in worker.plugins
+
+    return pack(work(Desk([worker.plugins[name] for name in names], abandoned), unpack(request)))

@@ -1,0 +1,54 @@
+from concurrent.futures import Future
+
+import numpy as np
+import pytest
+from longrun_cases import take_no_short_cuts
+
+from procnet.cluster import coordinator
+from procnet.cluster.desk import Desk, Parcel
+from procnet.formats.records import pack, unpack
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    """A Session whose tasks end in any order, run twice, are cut short, or are lost."""
+
+    class Unreliable:
+        threads, memory = 3, 1 << 26
+        rng, parcels = np.random.default_rng(0), {}
+
+        def __init__(self, target, options):
+            self.tasks = []
+
+        def submit(self, work, parcels, request):
+            future, held = Future(), [self.parcels.setdefault(at, Parcel(at)) for at in parcels]
+            self.tasks.append((future, work, held, request))
+            return future
+
+        def check(self):
+            if not self.tasks:
+                return
+            future, work, held, request = self.tasks.pop(self.rng.integers(len(self.tasks)))
+            for _ in range(self.rng.integers(1, 3)):
+                patience = iter(range(self.rng.choice([1, 2, 3, 10, 10**6])))
+                desk = Desk(held, lambda patience=patience: next(patience, None) is None)
+                report = pack(work(desk, unpack(request)))
+            if self.rng.random() < 0.2:
+                future.cancel()
+                future.set_running_or_notify_cancel()
+            else:
+                future.set_result(report)
+
+        def release(self, future):
+            pass
+
+        def close(self):
+            while self.tasks:
+                self.check()
+
+    take_no_short_cuts(monkeypatch)
+    monkeypatch.setattr("procnet.cluster.session.Session", Unreliable)
+    monkeypatch.setattr("procnet.cluster.loans.TURN_SECONDS", 0.0)
+    monkeypatch.setattr("procnet.cluster.slices._NEWS_SECONDS", 0.0)
+    monkeypatch.setattr(coordinator, "PRELUDE_SECONDS", 0.0)
+    return {"cluster": "unreliable", "time": 1000, "tol": 0}

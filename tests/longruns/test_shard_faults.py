@@ -1,0 +1,95 @@
+"""The coordinator against brute force, with workers in this process that lose and reorder work."""
+
+
+import numpy as np
+import pytest
+from longrun_cases import FINISHED, grid
+from oracle import Truth, check_run, random_case
+
+import procnet
+from procnet.cluster import coordinator, survey
+from procnet.cluster.sums import added
+from procnet.engine.exact import Exact
+from procnet.queries.resume import start_resume
+from procnet.runtime.finding import Finding, solved
+
+
+@pytest.fixture
+def thin_slices(monkeypatch):
+    def shorten(self, exact, threads):
+        while len(exact.slicing.cutset) < 4 and exact.slicing.tape is None:
+            exact.slicing.advance(1e9, longest=0)
+
+    monkeypatch.setattr(coordinator.Coordinator, "_shorten", shorten)
+
+
+def started(seed, **options):
+    network, evidence, likelihood = case = random_case(seed, most_variables=9)
+    truth, joint = Truth(*case), seed % 3 == 1
+    if seed % 3 == 0 or not truth.possible:
+        run = procnet.start_probability(network, None, evidence, likelihood=likelihood, **options)
+    else:
+        targets = network.names[:2] if joint else None
+        run = procnet.start(
+            network, targets, evidence, likelihood=likelihood, joint=joint, **options
+        )
+    return run, truth
+
+
+@pytest.mark.parametrize("seed", range(45))
+def test_slices_lose_no_mass_and_count_none_twice(seed, cluster, thin_slices):
+    assert check_run(*started(seed, method="exact", **cluster)).stop in FINISHED
+
+
+@pytest.mark.parametrize("seed", range(45))
+def test_parts_that_run_the_ordinary_engine_add_up(seed, cluster):
+    assert check_run(*started(seed, method="minterms", **cluster)).stop in FINISHED
+
+
+def test_a_hard_part_is_split_again(cluster, monkeypatch):
+    depths, send = [], survey.Survey._send
+
+    def note(self, part, *rest):
+        depths.append(len(part.fixed))
+        send(self, part, *rest)
+
+    monkeypatch.setattr(survey.Survey, "_send", note)
+    monkeypatch.setattr(survey, "_LONGEST", 0.02)
+    network = grid(4)
+    assert check_run(procnet.start(network, guide=2, **cluster), Truth(network)).exact
+    assert max(depths) > depths[0] > 0
+
+
+def test_a_save_in_mid_run_goes_on_alone_or_on_a_cluster(cluster, thin_slices, tmp_path):
+    network, path = grid(4), tmp_path / "kept.run"
+    run, answers = procnet.start(network, method="exact", save=path, **cluster), []
+    for sitting in range(200):
+        answers.append(next(iter(run)))
+        if answers[-1].exact:
+            break
+        run.interrupt()
+        run = start_resume(path, **(cluster if sitting < 3 else {"time": 1000}))
+    assert check_run(answers, Truth(network)).exact and len(answers) > 2
+
+
+def test_a_worker_builds_its_plan_once(cluster, thin_slices, monkeypatch):
+    built, begin = [], Exact.__init__
+    monkeypatch.setattr(Exact, "__init__", lambda *given: built.append(begin(*given)))
+    answer = procnet.query(grid(4, seed=5), method="exact", **cluster)
+    assert answer.notes["shards"] > 2 and len(built) == 2  # One is the coordinator's.
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_bounds_on_disjoint_parts_add(seed):
+    rng = np.random.default_rng(seed)
+    logs = rng.uniform(-1, 1, 5) * rng.choice([1, 30, 3000]) + rng.choice([0, -5000, 5000])
+    shares, parts = rng.dirichlet([0.3] * 3, 5), []
+    for log, share in zip(logs, shares, strict=True):
+        down, up = rng.choice([0, 1e-9, 0.5, 40], 2)
+        loose = Finding(log - down, log + up, share * rng.random(3), share ** rng.random(3))
+        parts.append([solved(log, share, 0.0), loose, Finding(upper=log + up)][rng.integers(3)])
+    weights = np.exp2(logs.astype(np.longdouble) - logs.max())
+    found, truth = added(parts), weights @ shares / weights.sum()
+    assert found.lower <= np.log2(weights.sum()) + logs.max() <= found.upper
+    if found.lower_shares is not None:
+        assert (found.lower_shares <= truth).all() and (truth <= found.upper_shares).all()
