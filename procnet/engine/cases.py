@@ -33,6 +33,9 @@ _WIDE, _NARROW = 512, 16
 _SMALL_BYTES = 1 << 15
 """Small tables need many cases to fill a vector loop. Larger ones would only leave the cache."""
 
+_BATCH_SECONDS = 0.2
+"""A thread finishes its batch before it heeds Ctrl-C."""
+
 _SEARCH_SECONDS = 0.3
 
 
@@ -102,11 +105,12 @@ def case_plan(
         return None
     tree, each = search.tree, rough_memory(search.tree, True) / width
     room = min(options.bytes / 2 / options.thread_count, 1 << 28)
-    width = int(min(width, _WIDE if each < _SMALL_BYTES else _NARROW, room / each))
-    while width > 1:
-        if (plan := CasePlan(problem, observed, tree, width)).memory <= room:
+    fastest = min(width, _WIDE if each < _SMALL_BYTES else _NARROW)
+    fitting = int(min(fastest, room / each, _BATCH_SECONDS / price()))
+    while fitting > 1:
+        if (plan := CasePlan(problem, observed, tree, fitting)).memory <= room:
             return plan
-        width //= 2
+        fitting //= 2
     return None
 
 

@@ -149,7 +149,7 @@ class _Layout:
         if len(self.numbers) == len(self._shares):
             return scores.numbers
         step = 2 * 10.0 ** (1 - DIGITS)
-        return scores.numbers * np.repeat([1, 1 - step, 1 + step], len(self._shares))
+        return np.asarray(scores.numbers * np.repeat([1, 1 - step, 1 + step], len(self._shares)))
 
     def renaming(self, header: Iterable[Any]) -> dict[str, str]:
         """New names for the input's columns that are named like added ones."""

@@ -162,6 +162,29 @@ def test_reads_what_the_csv_module_writes(tmp_path_factory, rows, separator, pie
     assert found == rows
 
 
+def damaged(seed):
+    rng = np.random.default_rng(seed)
+    form = list(FORMS.values())[rng.integers(len(FORMS))]
+    data = bytearray(form.encode() if isinstance(form, str) else form)
+    for _ in range(rng.integers(1, 6)):
+        place = rng.integers(len(data) + 1)
+        junk = rng.choice(list(b",;\t\"\n\r '=\x00\xff\xc3a1"), rng.integers(4))
+        data[place : place + rng.choice([0, 1, 2, 30])] = junk.tolist()
+    return bytes(data)
+
+
+def test_a_damaged_file_gives_rows_or_a_clear_error(scored):
+    refused = 0
+    for seed in range(300):
+        try:
+            rows = scored(damaged(seed), "ill")
+        except InputError:
+            refused += 1
+        else:
+            assert all(row["status"] == "exact" and None not in row for row in rows)
+    assert 30 < refused < 290
+
+
 def test_probabilities_are_written_to_twelve_digits():
     rng = np.random.default_rng(0)
     edges = [0, 1, 0.5, 0.1, 1e-4, 1e-5, 1e-100, 1e-310, 1 - 1e-16, 1 - 6e-13, 0.1 - 1e-17, 0.3]
