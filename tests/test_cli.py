@@ -3,10 +3,12 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -57,6 +59,14 @@ def test_help_lists_every_command_and_imports_nothing_heavy():
     assert all(f"\n  {name} " in done.stdout for name in COMMANDS)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "click" in imported and not imported & {"numpy", "numba", "trio", "rich", "pandas"}
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_reference_has_every_command_and_option(name):
+    reference = (Path(__file__).parent.parent / "docs" / "commands.md").read_text()
+    flags = [flag for at in main.get_command(None, name).params for flag in at.opts]
+    wanted = [name, *(flag for flag in flags if flag.startswith("-"))]
+    assert not [word for word in wanted if not re.search(rf"`{word}[ `]", reference)]
 
 
 @pytest.mark.parametrize(

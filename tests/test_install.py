@@ -106,5 +106,8 @@ def test_a_read_only_install_answers_about_an_example(installed):
 
 
 def test_a_missing_extra_names_its_install_command(installed):
+    done = installed("procnet", "prob", "asia", "--cluster", "local")
+    assert done.returncode == 2 and len(done.stderr.splitlines()) == 1
+    assert "pip install 'procnet[cluster]'" in done.stderr
     code = "import procnet; procnet.start(procnet.load('asia')).answer.to_pandas()"
     assert "pip install 'procnet[pandas]'" in installed("python", "-c", code).stderr

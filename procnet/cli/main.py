@@ -32,6 +32,7 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = import_module(f"procnet.cli.{cmd_name}").command
+        command.short_help = command.get_short_help_str(200)  # Wrap it, and do not cut it short.
         return command
 
     def resolve_command(

@@ -139,7 +139,7 @@ def _guess(guess: Decimal | None, error: Decimal | None, place: int) -> str:
     if error is None or not guess:
         place = min(place, guess.adjusted() - 2) if guess else place
         return f"~{_text(_rounded(guess, place, ROUND_HALF_EVEN))}"
-    place = max(min(place, error.adjusted()), guess.adjusted() - 10)
+    place = min(place, max(error.adjusted(), guess.adjusted() - 5))
     value, spread = _rounded(guess, place, ROUND_HALF_EVEN), _rounded(error, place, ROUND_CEILING)
     return f"~{_text(value)} ± {f'{spread:f}' if 'e' not in _text(value) else _text(spread)}"
 

@@ -24,6 +24,7 @@ from procnet.model.network import Network
 from procnet.plan.problem import Problem
 from procnet.queries.answer import Answer, Flow
 from procnet.queries.posterior import Posterior
+from procnet.queries.probability import Probability
 from procnet.runtime.options import Message
 from procnet.views import digits
 from procnet.views.history import History
@@ -122,14 +123,14 @@ def _summary(answer: Answer) -> str:
 
 def _variables(problem: Problem, answer: Answer | None) -> list[dict[str, Any]]:
     variables, explanations = [], getattr(answer, "explanations", ())
-    best = explanations[0].assignment if explanations else {}
+    best = getattr(explanations[0] if explanations else answer, "assignment", None) or {}
     for place, variable in enumerate(problem.network.variables):
         states = list(map(printable, variable.states))
         shown: dict[str, Any] = {"name": printable(variable.name), "states": states}
         if place in problem.evidence.states:
             shown["observed"] = problem.evidence.states[place]
         elif variable.name in best:
-            shown["explained"] = variable.index(best[variable.name])
+            shown["chosen"] = variable.index(best[variable.name])
         if place in problem.evidence.likelihoods:
             shown["likelihood"] = list(map(digits.number, problem.evidence.likelihoods[place]))
         if isinstance(answer, Posterior) and variable.name in answer:
@@ -146,7 +147,7 @@ def _variables(problem: Problem, answer: Answer | None) -> list[dict[str, Any]]:
 def _traffic(problem: Problem, answer: Answer) -> dict[str, Any]:
     messages: list[Message] = []
     flow: list[Flow] = []
-    if answer.stop != "interrupted":
+    if isinstance(answer, Posterior | Probability) and answer.stop != "interrupted":
         with suppress(ImpossibleEvidence):  # P(evidence) = 0 is an answer, with nothing to send.
             messages, flow = replay(problem, answer.method)
 

@@ -78,7 +78,8 @@ def test_a_run_has_its_bounds_against_time(opened):
     assert answer.stop == "work" and "--max-minterms" in page.inner_text("#summary")
     assert page.locator("#charts h3").first.inner_text() == "log10 Z"
     assert page.locator("#charts .line.upper").get_attribute("d").count("H") > 1
-    assert "NaN" not in page.inner_html("#history")
+    assert page.locator("#flow rect.held").count() > 0
+    assert "NaN" not in page.inner_html("#history") + page.inner_html("#flow")
 
 
 def test_flow_names_where_mass_is_held(opened):
@@ -112,7 +113,7 @@ def test_other_subjects(opened):
     assert page.inner_text("#summary").split()[:2] == ["P(evidence)", "0"]
     assert page.locator(".card.evidence").count() == 2
     page, _ = opened(start_explain(asia, evidence={"dysp": "yes"}))
-    assert "yesbest found" in page.locator(".card", has_text="bronc").text_content()
+    assert "yeschosen" in page.locator(".card", has_text="bronc").text_content()
 
 
 @pytest.mark.parametrize("name", ["model.bif", "missing/report.html"])

@@ -28,7 +28,7 @@ const END = { "text-anchor": "end" }, MIDDLE = { "text-anchor": "middle" };
 // What can be measured of a variable, to shade and to sort by.
 for (const variable of variables) {
   variable.isEvidence = "observed" in variable || "likelihood" in variable;
-  variable.only = variable.observed ?? variable.explained;
+  variable.only = variable.observed ?? variable.chosen;
   variable.width = variable.shares && largest(variable.shares.map((at) => at[2] - at[0]));
 }
 for (const [place, , sent, held] of flow) {
@@ -52,7 +52,7 @@ function bar([lower, guess, upper, known], x, y, width, height) {
 function stateText(variable, state) {
   const share = variable.shares?.[state];
   if (variable.observed === state) return "observed";
-  if (variable.explained === state) return "best found";
+  if (variable.chosen === state) return "chosen";
   if (share) return share[3] || share[4];
   return variable.likelihood ? `× ${variable.likelihood[state]}` : "";
 }
@@ -307,7 +307,8 @@ function showFlow() {
     byId("flow-note").textContent = "This run recorded no wave of minterms.";
     return;
   }
-  byId("flow-note").textContent = `In the latest wave${data.flowIsReplayed ? " of the replayed run" : ""}.`;
+  byId("flow-note").textContent = `In the latest wave${data.flowIsReplayed ? " of the replayed run" : ""}. ` +
+    "Held mass is counted at an upper bound on what it could still become.";
   byId("flow-charts").append(flowChart("Minterms sent", "sure", flow.map((at) => at[2]), 0));
   const holders = flow.filter((at) => at[3] !== null).sort((a, b) => b[3] - a[3]);
   if (!holders.length) return byId("holders").append("No mass is held: every minterm reached the sink.");
