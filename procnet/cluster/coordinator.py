@@ -162,8 +162,8 @@ class Coordinator:
         """Whether another round of search is worth its time, and whether the exact plan fits."""
         price = self._work / threads
         spare = budget.left - _MARGIN * price if self._may_solve else -math.inf
-        hopeful = self._may_solve and price < 1000 * budget.horizon
-        allowed = min(_SEARCH_SHARE * price, budget.horizon * (0.3 if hopeful else 0.03))
+        hopeful = self._may_solve and price < 100 * budget.horizon
+        allowed = min(_SEARCH_SHARE * price, budget.horizon * (0.3 if hopeful else 0.04))
         worthwhile = self._searched + search.round_seconds < allowed
         return worthwhile and not 0 < spare < 2 * search.round_seconds, spare > 0
 

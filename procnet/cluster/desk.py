@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Callable, Hashable
+from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
 
 from procnet.errors import InputError
 from procnet.formats.records import Record, pack, unpack
 
 try:
-    import distributed as distributed
+    distributed: Any = import_module("distributed")
 except ImportError:
     raise InputError("a cluster needs Dask: pip install 'procnet[cluster]'") from None
 

@@ -48,7 +48,7 @@ class Orders:
 def anneal(desk: Desk, request: Record) -> Record:
     """On a worker: one round."""
     problem = reduced_on(desk)
-    search = OrderSearch(problem.outline, problem.kept, request["seed"])
+    search = problem.search(request["seed"])
     search.tree = given = tree_from(request["tree"], problem, search.outline)
     search.rounds, search.roomy = request["rounds"], request["roomy"]
     search.advance()

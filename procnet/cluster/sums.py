@@ -12,7 +12,6 @@ from procnet.engine.auto import Auto
 from procnet.engine.inquiry import Inquiry
 from procnet.engine.records import finding_record
 from procnet.formats.records import Record
-from procnet.plan.search import OrderSearch
 from procnet.runtime.batch import NOTHING, total
 from procnet.runtime.budget import Budget
 from procnet.runtime.finding import TINY, Estimate, Finding
@@ -29,9 +28,10 @@ def bound_part(desk: Desk, request: Record) -> Record:
         first = auto.scheduler is None
         inquiry.step(budget)
         if first and auto.scheduler is not None:
-            search = auto.scheduler.search
-            hinted = OrderSearch(search.outline, search.kept, hint=request["order"]).tree
-            search.tree = min(search.tree, hinted, key=lambda tree: tree.seconds)
+            search, part = auto.scheduler.search, auto.reduction.problem
+            if len(part.graph.cards) == len(request["order"]):  # Gates were not chained anew.
+                hinted = part.search(0, request["order"]).tree
+                search.tree = min(search.tree, hinted, key=lambda tree: tree.seconds)
 
     minterms = work_on(desk, options, step, lambda: inquiry.finding.exact or inquiry.finding.stop)
     return {"finding": finding_record(inquiry.finding), "minterms": minterms}

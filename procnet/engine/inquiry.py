@@ -88,9 +88,9 @@ class Inquiry:
         met = met._replace(exact=met.exact or met.upper == NOTHING)
         self.finding, self.width = met, _width(met)
         tighter = met.lower > old.lower or met.upper < old.upper
-        if met.lower_shares is not None and met.upper_shares is not None:
-            tighter |= bool((met.lower_shares > old.lower_shares).any())
-            tighter |= bool((met.upper_shares < old.upper_shares).any())
+        if old.lower_shares is not None and old.upper_shares is not None:
+            tighter |= bool(np.any(met.lower_shares != old.lower_shares))
+            tighter |= bool(np.any(met.upper_shares != old.upper_shares))
         return tighter or met.exact or met.estimate is not old.estimate
 
 

@@ -78,6 +78,8 @@ class KeptPlan:
         auto = getattr(method, "auto", method)
         self._auto, self._fingerprint = auto if isinstance(auto, Auto) else None, b""
         self.saved: Record | None = None
+        self._unused: Record | None = None
+        """Slices that other options might use stay in the file, until there are new ones."""
 
     def tend(self, saving: bool) -> None:
         """Call after each step."""
@@ -97,7 +99,7 @@ class KeptPlan:
         identity = self._identity(self._auto.reduction.problem)
         plan = {"fingerprint": identity, "tree": records.tree_record(scheduler.search.tree)}
         if (exact := scheduler.exact) is None:
-            return plan | {"slices": None}
+            return self._unused or plan | {"slices": None}
         return plan | {"slices": records.slicing_record(exact.slicing) | exact.account()._asdict()}
 
     def _identity(self, problem: Reduced) -> bytes:
@@ -107,6 +109,7 @@ class KeptPlan:
     def _restore(self, plan: Record, scheduler: Scheduler, problem: Reduced) -> None:
         try:
             if plan["fingerprint"] != self._identity(problem):
+                self._unused = plan if plan["slices"] else None
                 raise InputError("the model is simplified in another way now")
             tree = records.tree_from(plan["tree"], problem, scheduler.search.outline)
             if plan["slices"] is not None:

@@ -53,7 +53,8 @@ def assignments_of(reduction: Reduction, rows: list[Ints]) -> Ints:
     for assignment, row in zip(states, rows, strict=True):
         require(len(row) == len(targets), "an explanation")
         assignment[targets] = integers(row, graph.cards[targets], "an explanation")
-    for table in np.flatnonzero(graph.child >= len(problem.network.unconstrained_graph.cards)):
+    own = problem.network.unconstrained_graph
+    for table in np.flatnonzero(graph.child >= len(own.cards)).tolist():
         *inputs, hidden = graph.scope(table)
         states[:, hidden] = graph.table(table)[tuple(states[:, inputs].T)].argmax(-1)
     first, alive_before = starts_of(graph.cards)[:-1], starts_of(reduction.alive)

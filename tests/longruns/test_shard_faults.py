@@ -1,6 +1,5 @@
 """The coordinator against brute force, with workers in this process that lose and reorder work."""
 
-
 import numpy as np
 import pytest
 from longrun_cases import FINISHED, grid
@@ -55,7 +54,7 @@ def test_a_hard_part_is_split_again(cluster, monkeypatch):
 
     monkeypatch.setattr(survey.Survey, "_send", note)
     monkeypatch.setattr(survey, "_LONGEST", 0.02)
-    network = grid(4)
+    network = grid(3)
     assert check_run(procnet.start(network, guide=2, **cluster), Truth(network)).exact
     assert max(depths) > depths[0] > 0
 

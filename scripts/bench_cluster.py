@@ -1,0 +1,130 @@
+"""Two one-thread workers against one, and a projection from the same run to larger clusters.
+
+The model is a square grid with random weights, which only exact elimination closes. Its side is
+chosen so that one worker needs about `--seconds`. Everything stays on loopback.
+"""
+
+import argparse
+import heapq
+import statistics
+import time
+from contextlib import contextmanager
+from unittest.mock import patch
+
+from kill_trial import grid
+
+import procnet
+from procnet.cluster.slices import Slices
+
+OPTIONS = {"time": 3600, "tol": 1e-9}
+
+
+@contextmanager
+def watching(record):
+    """Note each shard's time on its worker, and the CPU time of this process while slices run.
+
+    That covers the coordinator, the Dask client and the Dask scheduler, which share this process.
+    """
+    settle, begin = Slices._settle, Slices.__init__
+
+    def beginning(self, exact, loans):
+        record.update(start=time.perf_counter(), cpu=time.process_time(), shards=[])
+        begin(self, exact, loans)
+
+    def settling(self, prefix, report):
+        settle(self, prefix, report)
+        record["shards"] += [report["seconds"]] if report else []
+        record.update(end=time.perf_counter(), cpu_end=time.process_time())
+
+    with patch.object(Slices, "__init__", beginning), patch.object(Slices, "_settle", settling):
+        yield
+
+
+def on_workers(network, count):
+    record = {}
+    with watching(record):
+        run = procnet.start_probability(network, cluster="local", threads=count, **OPTIONS)
+        start = time.perf_counter()
+        answer = run.finish()
+    assert answer.exact and record, "the model is too easy to reach the workers"
+    return record | {"answer": answer, "planning": record["start"] - start}
+
+
+def side_for(seconds):
+    """Two more rows take about six times as long. This also loads the kernels."""
+    procnet.probability(grid(22), threads=1, **OPTIONS)
+    side, took = 26, procnet.probability(grid(26), threads=1, **OPTIONS).seconds
+    while took * 2.3**0.5 < seconds:
+        side, took = side + 1, took * 2.3
+    return side
+
+
+def makespan(shards, workers, cost):
+    """Shards leave one at a time, `cost` apart, each for the worker that is free first."""
+    free, sent = [0.0] * workers, 0.0
+    for seconds in shards:
+        sent += cost
+        heapq.heappush(free, max(heapq.heappop(free), sent) + seconds)
+    return max(free)
+
+
+def project(one, two):
+    cost = (two["cpu_end"] - two["cpu"]) / len(two["shards"])
+    work, planning = sum(one["shards"]), two["planning"]
+    print(f"\nMeasured: {work:.1f} s of slices, {planning:.1f} s of planning with two workers,")
+    print(f"a median shard of {statistics.median(one['shards']):.2f} s, and at most")
+    print(f"{1000 * cost:.1f} ms a shard for the coordinator and the scheduler together.")
+    print("\n**PROJECTION, not a measurement.** It assumes workers as fast as these on machines of")
+    print("their own, free transport, no extra work from finer slices, and planning that takes as")
+    print("long as it did with two workers. An hour's work has 60 s of planning.\n")
+    print(
+        "| work | workers | projected seconds | speed-up | largest limit |\n|---|---|---|---|---|"
+    )
+    mean = statistics.mean(one["shards"])
+    for name, total, serial in (("this model", work, planning), ("an hour", 3600.0, 60.0)):
+        for workers in (16, 64, 256):
+            # Shards are as uneven as was measured, and as short as the coordinator would make them.
+            scale = min(max(total / workers / 16, 0.1) / mean, 1.0)
+            shards = [at * scale for at in one["shards"]] * max(round(total / work / scale), 1)
+            free, loaded = makespan(shards, workers, 0.0), makespan(shards, workers, cost)
+            ideal = sum(shards) / workers
+            limits = {
+                "the slices themselves": ideal,
+                "planning": serial,
+                "the coordinator's time per shard": loaded - free,
+                "the last shards": free - ideal,
+            }
+            seconds, limit = serial + loaded, max(limits, key=limits.get)
+            gain = (serial + sum(shards)) / seconds
+            print(f"| {name} | {workers} | {seconds:.1f} | {gain:.0f} | {limit} |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--side", type=int, help="of the grid, in place of --seconds")
+    parser.add_argument("--alone", action="store_true", help="also time one thread with no cluster")
+    given = parser.parse_args()
+    side = given.side or side_for(given.seconds)
+    network = grid(side)
+    one, two = on_workers(network, 1), on_workers(network, 2)
+    first, second = one["answer"].log10, two["answer"].log10
+    assert first.lower <= second.upper and second.lower <= first.upper, "the answers differ"
+    print(f"Z of a {side} by {side} grid. The workers' start is not timed.\n")
+    print("| workers | seconds | speed-up | planning | slices | shards | workers busy |")
+    print("|---|---|---|---|---|---|---|")
+    for count, run in enumerate((one, two), 1):
+        seconds, slicing = run["answer"].seconds, run["end"] - run["start"]
+        print(
+            f"| {count} | {seconds:.1f} | {one['answer'].seconds / seconds:.2f}"
+            f" | {run['planning']:.1f} s | {slicing:.1f} s | {len(run['shards'])}"
+            f" | {sum(run['shards']) / count / slicing:.0%} |"
+        )
+    if given.alone:
+        seconds = procnet.probability(network, threads=1, **OPTIONS).seconds
+        print(f"| none | {seconds:.1f} | {one['answer'].seconds / seconds:.2f} | | | | |")
+    project(one, two)
+
+
+if __name__ == "__main__":
+    main()
