@@ -30,7 +30,7 @@ def largest_buckets(
         buckets = split(min(2.0**bits, most))
         budget.charge(1e-4 + 2e-7 * len(buckets.sizes))
         price, size = rough_price(buckets)
-        spare = min(seconds / price, memory / size)
+        spare = min(seconds / (price + 1e-9), memory / size)
         if spare < 1:
             high = bits
         elif buckets.is_whole:

@@ -29,7 +29,7 @@ from procnet.tables.guide import Guide, GuidePlan, rough_price
 
 _FIRST_ROUND_SECONDS = 0.01
 _GROWTH = 4
-_LOWER_SHARE, _UPPER_SHARE, _WAVE_SHARE = 0.35, 0.55, 0.6
+_LOWER_SHARE, _UPPER_SHARE, _WAVE_SHARE = 0.4, 0.55, 0.55
 """The part of what is left of a round that each phase may take."""
 _LOWER_PASSES, _UPPER_PASSES = 36, 9
 """The work on a guide, in first passes, that its size is chosen to leave room for."""
@@ -51,7 +51,7 @@ class Guided:
         self._next: Callable[[Budget], Finding | None] = self._begin_round
         self._length = self._round_end = self._phase_end = 0.0
         self._slowness, self._progress = 1.0, True
-        self._by_lower_guide = self._by_waves = NOTHING
+        self._by_waves = NOTHING
         graph = problem.graph
         zero = np.repeat(np.where(graph.in_logs, NOTHING, 0.0), np.diff(graph.table_starts))
         self._may_lower = not (len(problem.targets) or tracer or (graph.values == zero).any())
@@ -100,11 +100,7 @@ class Guided:
         self._length = left * 0.75 / _GROWTH**rounds if rounds else left
         self._round_end = budget.now + self._length
         self._progress = False
-        # The lower guide gains faster than the waves as rounds grow, so it may trail a little.
-        keeps_up = (
-            self._by_lower_guide == NOTHING or self._by_waves - self._by_lower_guide < self._gap / 8
-        )
-        if self._may_lower and keeps_up and self._fitting and self._gap > _FAR:
+        if self._may_lower and self._gap > _FAR and self._length > 10 * _FIRST_ROUND_SECONDS:
             seconds = self._phase(self._fit_guide, _LOWER_SHARE, budget)
             self._build(self._buckets(seconds / _LOWER_PASSES, budget), True, budget)
         else:
@@ -154,14 +150,14 @@ class Guided:
         if fitting.begin_pass(self._phase_end - budget.now, least_gain, budget):
             self._waves = None
         elif guide.lower:
+            # It gains faster than the waves as rounds grow, so it may trail them a little.
+            self._may_lower = self._by_waves - bound < self._gap / 3
             self._next = self._begin_upper_guide
         elif HOP_SECONDS * len(guide.plan.parts) > max(self._round_end - budget.now, 0.1):
             self._next = self._begin_round  # Not even the narrowest wave would get through.
         else:
             hopeless = self._problem.downward and self._gap > _FAR and self._by_waves > NOTHING
             self._phase(self._send_waves, _WAVE_SHARE / (3 if hopeless else 1), budget)
-        if guide.lower:
-            self._by_lower_guide = max(self._by_lower_guide, bound)
         return (Finding(lower=bound) if guide.lower else Finding(upper=bound)).widened(error)
 
     def _send_waves(self, budget: Budget) -> Finding | None:

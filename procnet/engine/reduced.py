@@ -14,9 +14,12 @@ from procnet.plan.problem import Problem
 from procnet.plan.search import OrderSearch
 from procnet.plan.simplify import simplify
 from procnet.runtime.finding import Finding
+from procnet.tables.propagate import propagate
 
 _CHEAP_SECONDS = 0.2
-"""A plan that takes less is not worth the search for gates."""
+"""A plan that takes less is not worth the search for gates, or for implied constraints."""
+_TRIAL_SECONDS = 0.02
+_MOST_PROPAGATED = 30_000
 
 
 class Reduced(NamedTuple):
@@ -85,25 +88,36 @@ def reduce(problem: Problem, keep_all: bool = False) -> Reduction | None:
 def plan(
     problem: Problem, seed: int, hint: Ints | None = None, keep_all: bool = False
 ) -> Planned | None:
-    """Simplify, and begin the search for an order. Gates are chained anew if that is cheaper."""
+    """Simplify, and begin the search for an order. Where that looks dear, try harder to simplify."""
     reduction = reduce(problem, keep_all)
     if reduction is None:
         return None
-    plain = Planned(reduction, reduction.problem.search(seed, hint))
-    if keep_all or plain.search.tree.seconds < _CHEAP_SECONDS:
-        return plain
-    rechained = rechain(problem.graph, problem.wanted | (problem.observed >= 0))
-    if rechained is None or (other := _reduce(problem, rechained.graph, False)) is None:
-        return plain
-    other = other._replace(error=other.error + rechained.error)
-    swept = [Planned(other, other.problem.search(seed, at)) for at in (rechained.order, None)]
-    return min([plain, *swept], key=lambda planned: planned.search.tree.seconds)
+    plans = [Planned(reduction, reduction.problem.search(seed, hint))]
+    if keep_all or plans[0].search.tree.seconds < _CHEAP_SECONDS:
+        return plans[0]
+    hints: list[Ints | None] = [None]
+    graph, error = problem.graph, 0.0
+    if rechained := rechain(graph, problem.wanted | (problem.observed >= 0)):
+        graph, error, hints = rechained.graph, rechained.error, [None, rechained.order]
+    other = _reduce(problem, graph, False, thorough=graph.table_count < _MOST_PROPAGATED)
+    if other is None:
+        return None
+    if rechained or other.alive.sum() < reduction.alive.sum():
+        other = other._replace(error=other.error + error)
+        plans += [Planned(other, other.problem.search(seed, order)) for order in hints]
+    for planned in plans if len(plans) > 1 else ():  # A first order can be very misleading.
+        planned.search.run(_TRIAL_SECONDS)
+    return min(plans, key=lambda planned: planned.search.tree.seconds)
 
 
-def _reduce(problem: Problem, graph: FactorGraph, keep_all: bool) -> Reduction | None:
+def _reduce(
+    problem: Problem, graph: FactorGraph, keep_all: bool, thorough: bool = False
+) -> Reduction | None:
     added = (0, len(graph.cards) - len(problem.wanted))
-    observed = np.pad(problem.observed, added, constant_values=-1)
-    simplified = simplify(graph, observed, np.pad(problem.wanted, added) | keep_all)
+    wanted = np.pad(problem.wanted, added) | keep_all
+    simplified = simplify(graph, np.pad(problem.observed, added, constant_values=-1), wanted)
+    if simplified is not None and thorough:
+        simplified = propagate(simplified, graph.cards, wanted)
     if simplified is None:
         return None
     graph, alive, error = simplified

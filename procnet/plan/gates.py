@@ -14,12 +14,14 @@ import numpy as np
 
 from procnet.arrays import Flags, Floats, Ints, owners, starts_of
 from procnet.model.factor_graph import FactorGraph, GraphBuilder
-from procnet.plan.order import min_fill, ranks_of
+from procnet.plan.order import ranks_of
+from procnet.plan.search import OrderSearch
 from procnet.plan.outline import Outline, Scopes, flagged
 
 _CLOSE = 1e-13
 """A table is a gate only if the gate gives back every entry to this relative error."""
 _FEWEST_PARENTS = 5
+_SEARCH_SECONDS = 0.02
 
 
 class _Form(NamedTuple):
@@ -49,6 +51,8 @@ class Rechained(NamedTuple):
 
 def rechain(graph: FactorGraph, needed: Flags) -> Rechained | None:
     """The same distribution over the `needed` variables, or None if there is no wide gate."""
+    graph = _clauses_as_gates(graph)
+    needed = np.pad(needed, (0, len(graph.cards) - len(needed)), constant_values=True)
     gates = _Finder(graph, needed).gates()
     if not gates:
         return None
@@ -76,12 +80,27 @@ def rechain(graph: FactorGraph, needed: Flags) -> Rechained | None:
     return Rechained(builder.build(), np.argsort(times, kind="stable"), error)
 
 
+def _clauses_as_gates(graph: FactorGraph) -> FactorGraph:
+    """A wide table that forbids one combination is an OR gate whose child must be on."""
+    wide = np.flatnonzero((np.diff(graph.scope_starts) >= _FEWEST_PARENTS) & ~graph.in_logs)
+    tables = {at: graph.table(at) for at in wide.tolist()}
+    clauses = [at for at, table in tables.items() if (table != 1).sum() == 1 and not table.min()]
+    builder = GraphBuilder(graph.only(np.flatnonzero(~flagged(clauses, graph.table_count))))
+    for at in clauses:
+        holds = builder.hidden(2)
+        builder.add([*graph.scope(at), holds], np.stack([1 - tables[at], tables[at]], axis=-1))
+        builder.add([holds], [0.0, 1.0])
+    return builder.build()
+
+
 def _sweep_ranks(graph: FactorGraph, others: Ints, gates: list[_Gate]) -> Ints:
-    """Order the parents as if each were joined only to its gate's child."""
+    """Order the parents as if each were joined only to its gate's child, a branch at a time."""
     pairs = [at for gate in gates for parent, _ in gate.causes for at in (parent, gate.child)]
     spokes = Scopes(starts_of([2] * (len(pairs) // 2)), np.array(pairs))
     scopes = Scopes(graph.scope_starts, graph.scopes).take(others).followed_by(spokes)
-    return ranks_of(min_fill(Outline(graph.cards, scopes, others), np.zeros_like(graph.cards)))
+    search = OrderSearch(Outline(graph.cards, scopes, others), flagged([], len(graph.cards)))
+    search.run(_SEARCH_SECONDS)
+    return ranks_of(search.tree.depth_first_order())
 
 
 class _Finder:

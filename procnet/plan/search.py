@@ -64,6 +64,11 @@ class OrderSearch:
         self.spent += seconds
         return seconds
 
+    def run(self, seconds: float) -> None:
+        """Search in whole rounds, up to a total price of about so many seconds."""
+        while not self.resting or self.spent + self.round_seconds < min(seconds, self.tree.seconds):
+            self.advance()
+
     def _begin_round(self, mapper: Mapper, threads: int) -> float:
         seeds = [(self._seed, self.rounds, thread) for thread in range(threads)]
         fills = int(min(self.round_seconds / 4, _TURN_SECONDS) / self._fill_seconds())

@@ -20,7 +20,6 @@ from procnet.plan.tree import (
     STEP_SECONDS,
     UNIT,
     Tree,
-    depth_first,
     subtree_sums,
 )
 
@@ -104,9 +103,7 @@ def _places(visits: Ints, count: int) -> Ints:
 
 def _schedule(tree: Tree, kept: Ints) -> tuple[Ints, Ints]:
     """The nodes in the order of their making, and the rank of each variable among the axes."""
-    weight = tree.sizes.copy()
-    subtree_sums(tree.left, tree.right, weight)
-    visits = depth_first(tree.left, tree.right, tree.roots, weight)
+    visits = tree.visits()
     when = _places(visits, tree.scopes.rows)[tree.summed_at]
     when[kept] = len(visits) + np.arange(len(kept))
     rank = np.empty_like(when)

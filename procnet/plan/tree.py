@@ -55,6 +55,18 @@ class Tree(NamedTuple):
     def seconds(self) -> float:
         return float(self.node_seconds.sum() + 2 * ENTRY_SECONDS * self.sizes[: self.leaves].sum())
 
+    def visits(self) -> Ints:
+        """The nodes depth first, with the larger branch before the smaller, which saves memory."""
+        weight = self.sizes.copy()
+        subtree_sums(self.left, self.right, weight)
+        return depth_first(self.left, self.right, self.roots, weight)
+
+    def depth_first_order(self) -> Ints:
+        """The variables in the order in which `visits` sums them out, after those it never does."""
+        visits, when = self.visits(), np.full(self.scopes.rows + 1, -1)
+        when[visits] = np.arange(len(visits))
+        return np.argsort(when[self.summed_at], kind="stable")
+
     def fixing(self, variables: Ints) -> "Tree":
         """The same tree, with more variables held at one state."""
         return grow(self.outline.fixing(variables), self.kept, self.left, self.right, self.roots)
