@@ -71,10 +71,7 @@ class Explanations(Answer):
     def rows(self) -> Rows:
         """A column for each explanation, or a row for each if they outnumber the variables."""
         names, ranks = [variable.name for variable in self._variables], range(1, len(self) + 1)
-        lines: list[list[object]] = [
-            [_shown(log10, candidate.weight.exact), *assignment.values()]
-            for (assignment, log10), candidate in zip(self, self._standing.best, strict=True)
-        ]
+        lines: list[list[object]] = [[log10, *assignment.values()] for assignment, log10 in self]
         if len(self) > max(len(names), 6):
             ranked = [[rank, *line] for rank, line in zip(ranks, lines, strict=True)]
             return self._title, ["rank", "log10", *names], ranked
@@ -103,10 +100,3 @@ class Explanations(Answer):
 
     def _log10(self, weight: Finding) -> Bound:
         return log10_bound(weight.widened(self._error))
-
-
-def _shown(log10: Bound, exact: bool) -> object:
-    """A weight that is still open is never shown as one number."""
-    if exact:
-        return round(log10.lower / 2 + log10.upper / 2, 6) + 0.0
-    return f"{log10.lower - 5e-5:.4f} to {log10.upper + 5e-5:.4f}"

@@ -18,7 +18,13 @@ class Appraiser:
 
     def __init__(self, reduction: Reduction, ranking: Ranking, options: Options) -> None:
         self._reduction, self._ranking = reduction, ranking
-        self._options = options._replace(method="auto", guide=None, trace=None)
+        self._options = Options(
+            options.time,
+            memory=options.memory,
+            max_minterms=options.max_minterms,
+            threads=options.threads,
+            seed=options.seed,
+        )
         self._tried: dict[bytes, float] = {}
         self._current: tuple[Candidate, Inquiry] | None = None
         self._spent = 0.0

@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from procnet.arrays import Floats, Ints, owners, starts_of
+from procnet.arrays import Floats, owners, starts_of
 from procnet.engine.explain.goal import Goal
 from procnet.engine.explain.landscape import Landscape
 from procnet.jit import helper, inner_loop, kernel

@@ -98,7 +98,7 @@ class Beam:
         self._pipeline = wiring.pipeline(maximise=True)
         self._pipeline.nodes = nodes
         # A lane has a quota of its own, so only a single lane is sure to keep the heaviest.
-        shared = guide.plan.is_split and not tracer and width >= _LANE_WIDTH
+        shared = not (guide.plan.buckets.is_whole or tracer) and width >= _LANE_WIDTH
         lanes = min(threads * max(width // (threads * _LANE_WIDTH), 1), _MOST_LANES)
         lanes = lanes if shared else 1
         self._pipeline.begin(Wave(width // lanes, 0, lanes, None, int(course.merges)))

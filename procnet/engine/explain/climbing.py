@@ -12,6 +12,7 @@ import numpy as np
 from procnet.arrays import Ints
 from procnet.engine.explain.annealing import Annealing
 from procnet.engine.explain.blocks import Blocks
+from procnet.engine.explain.detours import Detours
 from procnet.engine.explain.goal import Goal
 from procnet.engine.explain.landscape import Landscape
 from procnet.engine.explain.ranking import Ranking
@@ -36,6 +37,8 @@ class Climber:
             self._moves.append(partial(self._solve_block, Blocks(goal.relaxed, land, rng, True)))
         if self._sums:
             self._moves.append(partial(self._solve_marginal_block, Blocks(goal, land, rng)))
+            self._moves += [self._take_detour] * 2
+        self._detours, self._move = Detours(goal.chosen, land), 0
         self._spent = [0.0] * len(self._moves)
 
     def step(self, seconds: float, memory: float, budget: Budget) -> None:
@@ -43,13 +46,19 @@ class Climber:
         best, start = self._ranking.standing.best, budget.now
         if best and not self._sums and best[0].weight.lower > self._weight:
             self._take(best[0].states)
-        move = int(np.argmin(self._spent))
-        self._moves[move](seconds, memory, budget)
+        self._move = int(np.argmin(self._spent))
+        self._moves[self._move](seconds, memory, budget)
         budget.charge(1e-4)
-        self._spent[move] += budget.now - start
+        self.bill(budget.now - start)
+
+    def bill(self, seconds: float) -> None:
+        """Count time against the last move, such as that of weighing what it offered."""
+        self._spent[self._move] += seconds
 
     def _anneal(self, seconds: float, memory: float, budget: Budget) -> None:
         for world in self._annealing.worlds(seconds / 8, budget):
+            if self._sums and self._weight > NOTHING:
+                self._detours.collect(self._world, world)
             self._take(world)
 
     def _solve_block(self, blocks: Blocks, seconds: float, memory: float, budget: Budget) -> None:
@@ -61,6 +70,13 @@ class Climber:
         if best := self._ranking.standing.best:
             states = blocks.improved(best[0].states, seconds / 4, memory, budget)
             self._ranking.offer(states[None], [Finding()])
+
+    def _take_detour(self, seconds: float, memory: float, budget: Budget) -> None:
+        best = self._ranking.standing.best
+        if best and (states := self._detours.next_from(best[0].states)) is not None:
+            self._ranking.offer(states[None], [Finding()])
+        else:
+            self._anneal(seconds, memory, budget)
 
     def _take(self, world: Ints) -> None:
         fused = self._land.fused(self._world, world)

@@ -16,7 +16,8 @@ def descend(goal: Goal, guide: Guide, states: Ints) -> Ints:
     """
     buckets, states = guide.plan.buckets, states.copy()
     messages = np.flatnonzero(goal.chosen[buckets.variable])[::-1].copy()
-    _descend(guide.store, messages, buckets.variable, buckets.input_starts, states)
+    store = guide.store._replace(inputs=buckets.inputs)
+    _descend(store, messages, buckets.variable, buckets.input_starts, states)
     return states
 
 

@@ -73,12 +73,20 @@ class Landscape(NamedTuple):
         _sweep(self, world, self.entries(world), heats, draws, -self.penalty, spare)
 
     def fused(self, one: Ints, other: Ints) -> Ints:
-        """Where two worlds differ falls into pieces that share no table. Take each from the better."""
+        """The world that takes each piece from the better of two."""
+        piece, gains = self.pieces(one, other)
+        return np.where(gains[piece] >= 0, other, one)
+
+    def pieces(self, one: Ints, other: Ints) -> tuple[Ints, Floats]:
+        """Where two worlds differ falls into pieces that share no table.
+
+        Return each variable's piece, and what each piece gains by following the `other`.
+        """
         floor = -_FORBIDDEN * self.penalty
         own, rival = (np.maximum(self.logs[self.entries(at)], floor) for at in (one, other))
         piece, gains = np.arange(len(one)), np.zeros(len(one))
         _find_pieces(self, one - other, rival - own, piece, gains)
-        return np.where(gains[piece] >= 0, other, one)
+        return piece, gains
 
 
 def landscape_of(graph: FactorGraph) -> Landscape:

@@ -18,9 +18,10 @@ from procnet.engine.explain.beam import Beam, Course, course_of
 from procnet.engine.explain.climbing import Climber
 from procnet.engine.explain.descent import descend
 from procnet.engine.explain.goal import Goal, goal_of
-from procnet.engine.explain.guides import finish_pass, largest_buckets, new_guide
+from procnet.engine.explain.guides import fitting_buckets, new_guide
 from procnet.engine.explain.landscape import landscape_of
 from procnet.engine.explain.ranking import Ranking
+from procnet.engine.fitting import finish_pass
 from procnet.engine.reduced import Reduction
 from procnet.minterms.trace import Tracer
 from procnet.plan.buckets import Buckets
@@ -115,9 +116,11 @@ class Search:
         return np.concatenate([order[~chosen[order]], late[chosen[late]]])
 
     def _climb(self, budget: Budget) -> None:
-        if budget.now >= self._end:
+        if (start := budget.now) >= self._end:
             self._enter(self._balance_tables, _BALANCE_SHARE, budget)
-        elif not (self._sums and self._appraise(budget, promising=True)):
+        elif self._sums and self._appraise(budget, promising=True):
+            self._climber.bill(budget.now - start)
+        else:
             self._climber.step(self._climb_share * self._length, self._room(budget), budget)
 
     def _balance_tables(self, budget: Budget) -> None:
@@ -132,7 +135,7 @@ class Search:
             self._balance = None if before - self._relaxation < 1e-3 * gap + 1e-9 else self._balance
         seconds, memory = _GUIDE_SHARE * self._length / 2, _GUIDE_MEMORY * budget.memory
         goal = self._balanced
-        buckets = largest_buckets(goal, self._order, seconds, memory, self._most_entries, budget)
+        buckets = fitting_buckets(goal, self._order, seconds, memory, self._most_entries, budget)
         if (
             self._course is None
             or self._balance
@@ -151,7 +154,7 @@ class Search:
     def _build_guide(self, budget: Budget) -> None:
         assert self._building is not None
         (goal, guide), ranking = self._building, self._ranking
-        if not finish_pass(guide, budget):
+        if finish_pass(guide, budget) is None:
             return
         bound, error, self._building = guide.bound, guide.error + goal.error, None
         if bound == NOTHING:
@@ -159,7 +162,7 @@ class Search:
             return
         ranking.allow(error)
         ranking.bound_all(bound + error)
-        if not guide.plan.is_split and not self._waves_only:
+        if guide.plan.buckets.is_whole and not self._waves_only:
             states = descend(goal, guide, np.zeros(len(goal.chosen), np.int64))
             ranking.offer_one(states, bound, error)
             if ranking.standing.exact:
@@ -174,6 +177,7 @@ class Search:
         if self._beam is None:
             width = self._next_width(course, nodes, budget)
             if width <= self._width:
+                self._progress |= self._width < course.widest(self._room(budget))
                 self._enter(self._settle, _APPRAISAL_SHARE, budget)
                 return
             self._beam = Beam(course, self._ranking, width, self._tracer, budget.workers.count)
@@ -191,7 +195,7 @@ class Search:
     def _next_width(self, course: Course, nodes: int, budget: Budget) -> int:
         """An exact guide needs no more than the top. Otherwise, all that fits the time."""
         top, fits = self._ranking.top, course.widest(self._room(budget))
-        if not course.guide.plan.is_split:
+        if course.guide.plan.buckets.is_whole:
             return min(max(top, 2 * self._width), fits)
         seconds = self._end - budget.now - nodes * HOP_SECONDS
         widest = int(min(seconds / self._each, budget.work_left / 2) / nodes)

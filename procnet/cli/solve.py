@@ -1,0 +1,93 @@
+"""`procnet solve`: the constraints alone."""
+
+import csv
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from procnet.cli import common, output
+from procnet.errors import InputError
+
+if TYPE_CHECKING:
+    from procnet.model.markov import Factor
+    from procnet.model.network import Network
+    from procnet.queries.solutions import Solutions
+
+
+@click.command("solve")
+@common.model_argument
+@click.option("--all", "every", is_flag=True, help="Stream every solution, as CSV or JSON lines.")
+@click.option("--count", is_flag=True, help="Count the solutions.")
+@click.option("--best", is_flag=True, help="Break fewest constraints, or cost least.")
+@click.option(
+    "--costs",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="A Markov network whose tables are costs to add up.",
+)
+@click.option("--zeros", is_flag=True, help="Treat the zeros of the tables as constraints too.")
+@common.evidence_options
+@common.budget_options
+@common.method_options
+@output.options
+def command(
+    model: Path,
+    every: bool,
+    count: bool,
+    best: bool,
+    costs: Path | None,
+    zeros: bool,
+    **options: Any,
+) -> None:
+    """An assignment that meets the constraints, whatever its probability."""
+    from procnet.queries.solutions import Solutions
+    from procnet.queries.solve import Question
+
+    display = output.Display.taken_from(options)
+    request = common.read_request(model, options)
+    network, keywords = request.network, request.keywords
+    evidence = keywords.pop("evidence", {}) | keywords.pop("likelihood", {})
+    rules = keywords.pop("given", None), keywords.pop("constraints", None)
+    tables = None if costs is None else _costs(costs, network)
+    question = Question(network, evidence, zeros, *rules)
+    started = question.start(every, count, best, tables, keywords)  # type: ignore[arg-type]
+    if isinstance(started, Solutions):
+        _stream(started, display)
+    else:
+        started.backdate(request.seconds)
+        display.follow(started)
+
+
+def _costs(path: Path, network: "Network") -> "tuple[Factor, ...]":
+    from procnet.formats import load
+    from procnet.model.markov import MarkovNetwork
+
+    tables = load(path)
+    if not isinstance(tables, MarkovNetwork) or tables.constraints:
+        raise InputError(f"{path}: costs are the tables of a Markov network with no constraints")
+    for variable in tables.variables:
+        if variable.states != (states := network[variable.name].states):
+            raise InputError(f"{path}: the states of {variable.name!r} must be {', '.join(states)}")
+    return tables.factors
+
+
+def _stream(solutions: "Solutions", display: output.Display) -> None:
+    """With JSON the account of the run is the last line. Otherwise only a cut is reported."""
+    if display.report is not None:
+        raise InputError("--all writes no report")
+    table = csv.writer(sys.stdout, lineterminator="\n")
+    if not display.as_json:
+        table.writerow(solutions.names)
+    for solution in solutions:
+        if display.as_json:
+            sys.stdout.write(json.dumps({"assignment": solution}) + "\n")
+        else:
+            table.writerow(solution.values())
+    if display.as_json:
+        display.show(solutions)
+    elif not solutions.exact:
+        cut = f"Stopped by {solutions.stop} after {solutions.count:,} solutions: there may be more."
+        click.echo(cut, err=True)

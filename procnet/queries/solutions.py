@@ -1,0 +1,143 @@
+"""The answers to `solve`."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from procnet.engine.explain.enumeration import Enumeration
+from procnet.engine.explain.explainer import Explainer
+from procnet.engine.run import Progress
+from procnet.plan.problem import Problem
+from procnet.queries.answer import Answer, Bound, log10_bound
+from procnet.queries.explanations import Rows
+from procnet.queries.puzzle import Puzzle
+from procnet.runtime.batch import NOTHING
+from procnet.runtime.budget import Budget
+from procnet.runtime.finding import Finding
+from procnet.runtime.options import Options
+
+
+class Solution(Answer):
+    """One assignment of every variable that meets the hard constraints, if one has been found."""
+
+    def __init__(self, explainer: Explainer, progress: Progress) -> None:
+        super().__init__(progress, explainer.notes)
+        self._standing = standing = explainer.standing
+        self._found, variables = explainer.states(standing), explainer.problem.network.variables
+        self.assignment: dict[str, str] | None = None
+        self.satisfiable: bool | None = False if standing.upper == NOTHING else None
+        """None while that is not known."""
+        for states in self._found.tolist():
+            pairs = zip(variables, states, strict=True)
+            self.assignment = {variable.name: variable.states[state] for variable, state in pairs}
+            self.satisfiable = True
+
+    def to_dict(self) -> dict[str, Any]:
+        """Whether it is `satisfiable` is left out until it is known, and so is the `assignment`."""
+        known = {"satisfiable": self.satisfiable, "assignment": self.assignment}
+        return super().to_dict() | {key: at for key, at in known.items() if at is not None}
+
+    def rows(self) -> Rows:
+        if self.assignment is None:
+            unknown = self.satisfiable is None
+            return "No solution found yet" if unknown else "There is no solution", [], []
+        return self._title, ["variable", "state"], [[*pair] for pair in self.assignment.items()]
+
+    @property
+    def _title(self) -> str:
+        return "A solution"
+
+
+class BestSolution(Solution):
+    """The least `cost` lies between its ends, and the assignment costs the upper one."""
+
+    def __init__(self, explainer: Explainer, progress: Progress, puzzle: Puzzle) -> None:
+        super().__init__(explainer, progress)
+        self.cost: Bound | None = None
+        self.violated: list[str] | None = None
+        """The broken constraints as formulas, where those are what is counted."""
+        for states in self._found:
+            charges = puzzle.charges(states)
+            cost = math.fsum(charges)
+            least = -Finding(upper=self._standing.upper).widened(explainer.error).upper
+            least = float(math.ceil(least)) if puzzle.is_whole else least
+            self.cost = Bound(min(least, cost), cost, cost)
+            if puzzle.rules is not None:
+                broken = (rule for rule, at in zip(puzzle.rules, charges, strict=True) if at)
+                self.violated = [rule.written(puzzle.network) for rule in broken]
+
+    def to_dict(self) -> dict[str, Any]:
+        known = {"cost": self.cost and self.cost.to_dict(), "violated": self.violated}
+        return super().to_dict() | {key: at for key, at in known.items() if at is not None}
+
+    @property
+    def _title(self) -> str:
+        assert self.cost is not None
+        what = "Least cost" if self.violated is None else "Fewest violated constraints"
+        title = f"{what}: {self.cost.upper:.12g}"
+        if not self.exact:
+            title += f" so far, and no less than {math.floor(self.cost.lower * 1e6) / 1e6:.12g}"
+        return "\n  ".join([title, *(self.violated or ())])
+
+
+class SolutionCount(Answer):
+    def __init__(self, finding: Finding, progress: Progress, notes: Mapping[str, object]) -> None:
+        super().__init__(progress, notes)
+        self.log10: Bound = log10_bound(finding)
+        self.count = only_integer(finding)
+        """The number itself, once the bounds leave room for just one."""
+
+    def to_dict(self) -> dict[str, Any]:
+        count = {} if self.count is None else {"count": self.count}
+        return super().to_dict() | count | {"log10": self.log10.to_dict()}
+
+    def rows(self) -> Rows:
+        row: list[object] = ["count", self.count]
+        return "Solutions", [], [["log10 count", self.log10] if self.count is None else row]
+
+
+def only_integer(finding: Finding) -> int | None:
+    if not finding.upper < 50:
+        return None
+    least, most = math.ceil(2.0**finding.lower * (1 - 1e-15)), 2.0**finding.upper * (1 + 1e-15)
+    return least if least == math.floor(most) else None
+
+
+class Solutions(Answer, Iterator[dict[str, str]]):
+    """An iterator over all solutions, which it does not keep. Only its own work is timed.
+
+    When it ends, `exact` says whether it gave every one, or else `stop` says why not.
+    """
+
+    def __init__(self, problem: Problem, options: Options) -> None:
+        super().__init__(Progress(None, 0.0, 0), {"method": "minterms"})
+        self.names = problem.network.names
+        self.count = 0
+        """How many it has given."""
+        self._walk = self._walking(problem, options)
+
+    def __next__(self) -> dict[str, str]:
+        solution = next(self._walk)
+        self.count += 1
+        return solution
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"count": self.count}
+
+    def rows(self) -> Rows:
+        return "Solutions", [], [["count" if self.exact else "listed so far", self.count]]
+
+    def _walking(self, problem: Problem, options: Options) -> Iterator[dict[str, str]]:
+        budget = Budget(options.seconds, options.max_minterms, options.bytes, options.thread_count)
+        states = [variable.states for variable in problem.network.variables]
+        budget.resume()
+        enumeration = Enumeration(problem, options.guide or math.inf, budget)
+        while not (enumeration.done or budget.stop):
+            found = enumeration.step(budget)
+            budget.pause()
+            self._progress = Progress(None, budget.seconds, budget.minterms)
+            for row in () if found is None else found.tolist():
+                yield dict(zip(self.names, map(tuple.__getitem__, states, row), strict=True))
+            budget.resume()
+        stop = budget.stop
+        self._progress = Progress("exact" if enumeration.done else stop, *self._progress[1:])
