@@ -164,6 +164,13 @@ def test_a_broken_pipe_ends_the_run_quietly(endless, option, stream):
         assert process.wait() == 141
 
 
+@pytest.mark.parametrize(("redirection", "status"), [(">&-", 0), ("2>&-", 0), ("1</dev/null", 2)])
+def test_a_closed_or_failing_stream_gives_no_traceback(redirection, status):
+    command = ["sh", "-c", f'"$@" {redirection}', "sh", *PROCNET, "query", "asia"]
+    done = subprocess.run(command, text=True, **PIPES)
+    assert done.returncode == status and "Traceback" not in done.stderr
+
+
 def test_a_stream_that_takes_only_ascii():
     result = CliRunner(charset="ascii").invoke(main, ["query", "asia", "smoke"])
     assert "0.500000     ##########.........." in result.stdout

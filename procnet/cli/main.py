@@ -47,6 +47,9 @@ class _Commands(click.Group):
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
+        for name in ("stdout", "stderr"):
+            if getattr(sys, name) is None:  # The shell has closed it.
+                setattr(sys, name, ctx.with_resource(open(os.devnull, "w")))  # noqa: SIM115
         try:
             return super().invoke(ctx)
         except (*_EXPECTED, BaseExceptionGroup) as raised:

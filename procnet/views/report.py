@@ -98,7 +98,7 @@ def _write(
         data |= lay_out(problem.network)._asdict() | {"variables": _variables(problem, answer)}
     if problem is not None and answer is not None:
         data |= _traffic(problem, answer)
-    script = _asset("page.js")
+    script = "\n".join(_asset(f"{part}.js") for part in ("basics", "network", "charts", "page"))
     page = Template(_asset("page.html")).substitute(
         title=escape(printable(repr(problem.network)[1:-1]) if problem else "An answer"),
         summary="" if answer is None else _summary(answer),

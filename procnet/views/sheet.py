@@ -172,10 +172,10 @@ def _general(answer: Any, most: int | None) -> Sheet:
     rows: list[Sequence[Cell]] = [[_cell(at, exact) for at in row] for row in given[:most]]
     bounds = (at for row in given[:most] for at in row if isinstance(at, Bound))
     legend = [LEGEND] * any(digits.quantity(bound, exact).interval for bound in bounds)
-    footer = _left_out(len(given), most) + legend
-    return Sheet(
-        "\n".join(map(printable, title.split("\n"))), [*map(printable, header)], rows, footer
-    )
+    heading = [*map(printable, title.split("\n"))]
+    # The title can hold the bound, and a long table scrolls it away.
+    footer = _left_out(len(given), most) + heading[:1] * (len(rows) > 2 * _MANY) + legend
+    return Sheet("\n".join(heading), [*map(printable, header)], rows, footer)
 
 
 def _cell(value: object, exact: bool) -> str:
