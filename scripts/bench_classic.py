@@ -80,7 +80,7 @@ def checker():
     for name, network in {
         "diamond": diamond,
         "five nodes with loops": BayesianNetwork([*diamond.nodes, tail]),
-        "asia": procnet.load(ROOT / "models/asia.bif"),
+        "burglary": procnet.load(ROOT / "models/burglary.bif"),
     }.items():
         start = process_time()
         report = check(network)

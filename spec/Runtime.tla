@@ -2,7 +2,7 @@
 (* Waves of minterms along a pipeline of nodes: channels that merge, hold   *)
 (* and shed, batches out on worker threads, the ledger, and cancellation.   *)
 (* Masses are whole numbers. A batch maps every key to a mass, 0 if absent. *)
-EXTENDS Integers, FiniteSets
+EXTENDS Integers, FiniteSets, TLC
 
 CONSTANTS
     Count,    \* of nodes, which are numbered from 0; the sink is next
@@ -31,16 +31,19 @@ vars == <<channel, flight, out, made, ledger, wave, front, waiting, control>>
 Nodes == 0 .. Count - 1
 Places == Nodes \X Lanes
 Idle == -1
-Empty == [key \in Keys |-> 0]
+Empty == TLCEval([key \in Keys |-> 0])
 Root == Whole ^ Count   \* so that every division is exact
 
-RECURSIVE Sum(_, _)
-Sum(f, set) == IF set = {} THEN 0 ELSE LET x == CHOOSE x \in set : TRUE IN f[x] + Sum(f, set \ {x})
-Total(f) == Sum(f, DOMAIN f)
+\* Binding `g` makes TLC work the function out once, and not at every use.
+Total(f) ==
+    CHOOSE sum \in {
+        LET Sum[set \in SUBSET DOMAIN g] ==
+                IF set = {} THEN 0 ELSE LET x == CHOOSE x \in set : TRUE IN g[x] + Sum[set \ {x}]
+        IN  Sum[{x \in DOMAIN g : g[x] # 0}] : g \in {TLCEval(f)}} : TRUE
 Min(a, b) == IF a < b THEN a ELSE b
 
 Present(batch) == {key \in Keys : batch[key] > 0}
-Only(batch, keys) == [key \in Keys |-> IF key \in keys THEN batch[key] ELSE 0]
+Only(batch, keys) == TLCEval([key \in Keys |-> IF key \in keys THEN batch[key] ELSE 0])
 Merged(one, other) == [key \in Keys |-> one[key] + other[key]]
 
 \* Every choice of the `count` heaviest among some keys. There are several if masses tie.
@@ -50,9 +53,9 @@ Heaviest(batch, keys, count) ==
         /\ \A heavy \in chosen, light \in keys \ chosen : batch[heavy] >= batch[light]}
 
 Children(node, batch) ==
-    [child \in Keys |->
-        Total([edge \in {e \in Edges : e[1] = node /\ e[3] = child} |->
-                  (batch[edge[2]] * edge[4]) \div Whole])]
+    LET used == TLCEval({e \in Edges : e[1] = node /\ batch[e[2]] > 0}) IN
+    TLCEval([child \in Keys |->
+        Total([edge \in {e \in used : e[3] = child} |-> (batch[edge[2]] * edge[4]) \div Whole])])
 
 \* What the root's mass would complete as, were all of it under one key at one node.
 RECURSIVE Yield(_, _)
@@ -60,10 +63,10 @@ Yield(node, key) ==
     IF node = Count THEN Root
     ELSE Total([edge \in {e \in Edges : e[1] = node /\ e[2] = key} |->
                    (Yield(node + 1, edge[3]) * edge[4]) \div Whole])
-Yields == [node \in Nodes |-> [key \in Keys |-> Yield(node, key)]]
-Worth(node, batch) == Total([key \in Present(batch) |-> batch[key] * Yields[node][key]]) \div Root
+Yields == TLCEval([place \in Nodes \X Keys |-> Yield(place[1], place[2])])
+Worth(node, batch) == Total([key \in Present(batch) |-> batch[key] * Yields[node, key]]) \div Root
 
-Z == Yield(0, 0)
+Z == Yields[0, 0]
 Upper == completed + shed + Total([place \in Places |-> Total(channel[place]) + Total(flight[place])])
 Finished == front = Idle /\ \A place \in Places : channel[place] = Empty
 
@@ -111,7 +114,7 @@ Extend(node, lane) ==
 \* Children go to the lanes that their keys hash to, or all stay in their parents' lane.
 Deliver(node, lane) ==
     /\ <<node, lane>> \in made
-    /\ LET children == Children(node, flight[node, lane]) IN
+    /\ \E children \in {Children(node, flight[node, lane])} :
        /\ completed' = completed + (IF node + 1 = Count THEN Total(children) ELSE 0)
        /\ \E route \in {Home, [key \in Keys |-> lane]} :
               channel' = [place \in Places |->

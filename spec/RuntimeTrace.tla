@@ -8,8 +8,8 @@ CONSTANT Traces
 VARIABLES run, done
 
 Listed(batches) ==
-    {<<at[1][1], at[1][2], at[2], batches[at[1]][at[2]]>> :
-        at \in {pair \in Places \X Keys : batches[pair[1]][pair[2]] > 0}}
+    UNION {{<<place[1], place[2], key, batches[place][key]>> : key \in Present(batches[place])} :
+              place \in {at \in Places : batches[at] # Empty}}
 
 Happens(event) ==
     /\ CASE event.action = "Begin" -> Begin([quota |-> event.with[1], capacity |-> event.with[2]])

@@ -51,7 +51,7 @@ def tlc(module, files=None):
         java = ["java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xmx1g", "-Xss16m"]
         java += [f"-Djava.io.tmpdir={folder}", "-cp", jar, "tlc2.TLC", "-workers", "1", module]
         done = subprocess.run(
-            [*_ISOLATED, "tlc", *java], cwd=folder, capture_output=True, text=True
+            [*_ISOLATED, "tlc", *java], cwd=folder, capture_output=True, text=True, timeout=600
         )
     output = done.stdout + done.stderr
     assert done.returncode in (PASSED, DEADLOCK, BROKEN_INVARIANT, BROKEN_PROPERTY), output

@@ -128,7 +128,7 @@ class Scenario(ABC):
         return state
 
     def judge_state(self, state: State) -> Faults:
-        network, truth = state.network, self.truth
+        network, truth, shares = state.network, self.truth, self.shares
         completed, whole = self.account(state)
         if not completed - SLACK <= truth <= whole + SLACK:
             account = f"{number(completed)} has completed, of at most {number(whole)}"
@@ -138,9 +138,8 @@ class Scenario(ABC):
         if not finding.lower - SLACK <= truth <= finding.upper + SLACK:
             bounds = f"{number(finding.lower)} to {number(finding.upper)}"
             yield "cancellation", f"a run cancelled here bounds {number(truth)} by {bounds}"
-        elif lower is not None and upper is not None and math.isfinite(truth):
-            if (lower > self.shares + SLACK).any() or (upper < self.shares - SLACK).any():
-                yield "cancellation", "a run cancelled here gives a false bound on a marginal"
+        elif lower is not None and not np.allclose(shares.clip(lower, upper), shares, 0, SLACK):
+            yield "cancellation", "a run cancelled here gives a false bound on a marginal"
         if not (network.idle or state.outputs):
             awake = [node for node in network.awake() if not network.closed(node)]
             if not any(map(network.ready, awake)):

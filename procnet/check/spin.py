@@ -7,6 +7,8 @@ of keys, so that two orders of arrival lead to one state.
 import json
 import math
 
+import numpy as np
+
 from procnet.errors import InputError
 from procnet.minterms.classic_nodes import Layout
 from procnet.runtime.batch import NOTHING
@@ -147,7 +149,7 @@ class _Model:
         tables, shift = self._layout.tables, int(self._layout.slots.shift[node])
         rows = tables.logs[tables.starts[node] : tables.starts[node + 1]]
         possible = (rows.reshape(-1, tables.cards[node]) > NOTHING).any(axis=0)
-        return [state << shift for state, live in enumerate(possible) if live]
+        return [state << shift for state in np.flatnonzero(possible).tolist()]
 
     def _count(self, node: int) -> int:
         members = self._layout.members(self._layout.ancestry[node])

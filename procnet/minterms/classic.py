@@ -63,11 +63,9 @@ class Circuit:
         """For each join, the nodes that both of its sides assign."""
         for node, parents in enumerate(layout.parents):
             first = len(self.lanes)
-            widest, *others = sorted(parents, key=lambda at: -layout.ancestry[at].bit_count()) or [
-                None
-            ]
-            self._add_channel(node, widest)
-            for parent in others:
+            widest_first = sorted(parents, key=lambda at: -layout.ancestry[at].bit_count())
+            self._add_channel(node, widest_first[0] if parents else None)
+            for parent in widest_first[1:]:
                 self._add_channel(node, parent)
                 self._add_join()
             self.lanes_of.append(range(first, len(self.lanes)))
@@ -166,12 +164,6 @@ class ClassicNetwork:
             order = np.argsort(-masses)
             batch = Batch(keys[order], masses[order])
         self.ledger.in_flight[node, lane] = batch
-        wired, layout = self.circuit.lanes[lane], self.circuit.layout
-        if self.listener and wired.parent is not None:
-            words = layout.spelled(batch.keys, wired.assigns)
-            report(
-                self.listener, layout.names[wired.parent], layout.names[node], words, batch.masses
-            )
         return batch
 
     def extend(self, node: int, lane: int, batch: Batch) -> Batch:
@@ -181,20 +173,25 @@ class ClassicNetwork:
         return layout.extend(node, batch) if wired.join is None and node < layout.sink else batch
 
     def deliver(self, node: int, lane: int, children: Batch) -> None:
-        wired = self.circuit.lanes[lane]
+        wired, layout = self.circuit.lanes[lane], self.circuit.layout
         if wired.join is not None:
             self.joins[wired.join].put(LEFT if wired.unshared is None else RIGHT, children)
             self._review(wired.join)
-        elif node == self.circuit.layout.sink:
+        elif node == layout.sink:
             self.ledger.complete(children.mass)
             self.sink.add(children)
         else:
             for output in self.circuit.outputs[node]:
                 self._post(output, children)
-        self.sent += self.ledger.in_flight.pop((node, lane)).size
+        batch = self.ledger.in_flight.pop((node, lane))
+        self.sent += batch.size
         self._review(lane)
         if not self.due:
             self._drop_floor()
+        if self.listener and wired.parent is not None:  # Last, since a listener may raise.
+            source, target = layout.names[wired.parent], layout.names[node]
+            keys = layout.spelled(batch.keys, wired.assigns)
+            report(self.listener, source, target, keys, batch.masses)
 
     @property
     def held(self) -> Iterator[float]:

@@ -119,7 +119,7 @@ def _append(buffer: Buffer, used: int, batch: Batch, links: Ints | int) -> None:
 def _rehash(old: np.typing.NDArray[np.uint32], index: KeyIndex) -> None:
     for head in old:
         if head:
-            index.cells[cell_of(index, index.keys, np.int64(head) - 1)] = head
+            index.cells[cell_of(index, index.keys, head - 1)] = head
 
 
 @kernel

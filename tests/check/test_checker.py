@@ -68,7 +68,7 @@ def dropping(put):
 
 
 def duplicating(put):
-    return lambda self, batch, distinct=False: put(self, joined([batch, batch.part(0, 1)]))
+    return lambda self, batch, distinct=False: put(self, joined([batch, batch.part(1, 2)]))
 
 
 def lightest(heaviest):
@@ -105,17 +105,31 @@ BOTH, CLASSIC, GUIDED = ("classic", "guided"), ("classic",), ("guided",)
 FAULTS = {
     "dropped": (PriorityChannel, "put", dropping, BOTH, "delivery", "is lost"),
     "duplicate": (PriorityChannel, "put", duplicating, BOTH, "delivery", "is duplicated"),
-    "clashing keys": (Join, "on", lambda on: lambda shared: on(shared * 0), CLASSIC, "generation", "should weigh"),
+    "clashing keys": (
+        Join,
+        "on",
+        lambda on: lambda shared: on(shared * 0),
+        CLASSIC,
+        "generation",
+        "should weigh",
+    ),
     "ancestor twice": (Layout, "weigh", twice_the_ancestors, CLASSIC, "generation", "should weigh"),
     "arc closed early": (ClassicNetwork, "closed", hasty, CLASSIC, "no_deadlock", "no task"),
     "lane closed early": (Pipeline, "closed", hasty, GUIDED, "no_deadlock", "no task"),
-    "shed off the books": (Ledger, "write_off", lambda _: lambda *_: None, GUIDED, "ledger", "has been shed"),
+    "shed off the books": (
+        Ledger,
+        "write_off",
+        lambda _: lambda *_: None,
+        GUIDED,
+        "ledger",
+        "has been shed",
+    ),
     "inverted": (channel, "heaviest", lightest, BOTH, "priority", "goes before"),
     "light children": (GuidedNode, "extend", halving, GUIDED, "cancellation", "cancelled here"),
     "race": (Pipeline, "deliver", forgetful, GUIDED, "same_answer", "ends differently"),
     "no progress": (PriorityChannel, "release", stingy, BOTH, "termination", "for ever"),
     "crash": (Ledger, "complete", lambda _: None, BOTH, "no_crash", "TypeError"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(

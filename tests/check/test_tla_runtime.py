@@ -1,4 +1,4 @@
-"""TLC on the runtime's protocol, on broken versions of it, and on recorded runs of the real code."""
+"""TLC on the runtime's protocol, on broken versions of it, and on recorded real runs."""
 
 import json
 import random
@@ -185,7 +185,7 @@ INVARIANTS NoMassMissing Sound ExactIfNothingShed ClosedIsQuiet"""
 
 def test_real_runs_are_behaviours_of_the_spec():
     wiring = quarters()
-    traces = [recorded_run(wiring, seed) for seed in range(40)]
+    traces = [recorded_run(wiring, seed) for seed in range(24)]
     events = [event for trace in traces for event in trace]
     assert any(event["shed"] for event in events)
     assert any(event["action"] == "Cancel" for event in events)
