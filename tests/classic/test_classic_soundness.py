@@ -20,8 +20,9 @@ def classic(seed):
 def check_to_the_end(case, seed):
     run = ask(case, np.random.default_rng(seed), max_minterms=10**7, **classic(seed))
     answer = follow(run, Truth(*case))
-    # With every target observed, the intervals have no width from the first world on.
-    assert answer is None or answer.exact or set(answer) <= set(case.evidence), seed
+    if answer is not None and not answer.exact:  # Every target is observed, or has one state.
+        assert answer.stop == "tolerance", seed
+        assert all(name in case.evidence or len(answer[name]) == 1 for name in answer), seed
 
 
 @pytest.mark.parametrize("block", range(4))
