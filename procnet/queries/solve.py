@@ -108,7 +108,7 @@ class Question:
         if count:
             return Run(_Counting(Problem(network, self._findings), options), options)
         if not every:
-            return Run(_Satisfying(self._problem(network), 1, options, grain=1.0), options)
+            return Run(_Satisfying(self._problem(network), 1, options), options)
         if options.save or options.cluster or options.trace or options.method != "auto":
             raise InputError("a list of all solutions takes no method, trace, save or cluster")
         return Solutions(self._problem(network), options)
@@ -118,6 +118,9 @@ class Question:
 
 
 class _Satisfying(Explainer):
+    def verdict(self, tol: float) -> Stop | None:
+        return "exact" if self.standing.best else super().verdict(tol)
+
     def answer(self, progress: Progress) -> Solution:
         return Solution(self, progress)
 

@@ -11,10 +11,10 @@ from procnet.engine.explain.landscape import Landscape
 from procnet.runtime.budget import Budget
 from procnet.runtime.workers import TURN_SECONDS
 
-_SWEEPS = np.array([30, 100, 300, 1000])
-_HOTTEST = (0.1, 0.2, 0.3)
+_SWEEPS = np.array([10, 30, 100, 300, 1000])
+_HOTTEST = (0.1, 0.2, 0.3, 0.3)
 """As a fraction of the field."""
-_COOLING = (4, 8, 30, 300)
+_COOLING = (4, 4, 8, 30, 300)
 
 
 class Annealing:
@@ -25,7 +25,7 @@ class Annealing:
         self._runs = 0
 
     def worlds(self, seconds: float, budget: Budget) -> list[Ints]:
-        """Anneal once on each thread, for at most about so long. Return each world on the way up."""
+        """Anneal once on each thread, for at most so long. Return each world on the way up."""
         land, heats = self._land, self._schedule(seconds)
         rngs = self._rng.spawn(budget.workers.count)
         worlds = [rng.integers(land.cards) for rng in rngs]

@@ -128,7 +128,7 @@ def _view(entries: Floats, card: int, stride: int, view: Floats) -> None:
     """The table's peak for each state."""
     for state in range(card):
         peak = -np.inf
-        for start in range(0, len(entries) // (card * stride)):
+        for start in range(len(entries) // (card * stride)):
             for entry in range(stride):
                 peak = max(peak, entries[np.uint64((start * card + state) * stride + entry)])
         view[state] = peak

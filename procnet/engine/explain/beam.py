@@ -1,7 +1,7 @@
 """One wave that maximises: it offers what completes, and bounds all that does not.
 
 A minterm's mass is at least the weight of any assignment that extends it. So what was neither
-offered nor beaten by an equal key weighs at most the heaviest of what was shed, pruned or left over.
+offered nor beaten by an equal key weighs at most the heaviest that was shed, pruned or left over.
 
 For the one best assignment keys forget and merge, and the winner is traced back through the record.
 For several, or where the guide only bounds the sums, each key remembers its whole assignment.

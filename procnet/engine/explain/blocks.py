@@ -50,7 +50,7 @@ class Blocks:
     def _scatter(self, world: Ints) -> Flags:
         """A stuck hub may be an input too. It is often taken, since a better world may drop it."""
         stuck, uses = self._land.stuck(world) & self._goal.chosen, np.diff(self._land.use_starts)
-        block = stuck & (uses <= np.median(uses[self._centres]))
+        block: Flags = stuck & (uses <= np.median(uses[self._centres]))
         others = self._centres[~block[self._centres]]
         waits = self._rng.exponential(np.where(stuck[others], 0.125, 1.0))
         block[others[np.argsort(waits)[: round(self._size)]]] = True

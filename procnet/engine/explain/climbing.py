@@ -1,7 +1,9 @@
 """Local search, which finds good assignments long before a wave can, and lets waves prune.
 
-It keeps the best single world. Annealed worlds are fused into it, and blocks of it are solved
-exactly. Where some variables are summed, that world is one term of its assignment's sum.
+It goes in *ascents*. Annealed worlds are fused into the ascent's world, and blocks of it are solved
+exactly, until that has stopped helping. Each gain is fused into the best world of all, so a new
+ascent adds whatever regions it gets right. Where some variables are summed, the best world is one
+term of its assignment's sum.
 """
 
 from collections.abc import Callable
@@ -20,14 +22,19 @@ from procnet.runtime.batch import NOTHING
 from procnet.runtime.budget import Budget
 from procnet.runtime.finding import Finding
 
-_BLOCK_SECONDS = 0.01
+_BLOCK_SECONDS = 0.005
+_ON_THE_BEST = 0.25
+"""The share of blocks that are cut from the best world, and not from the ascent's."""
+_PATIENCE = 40
+"""An ascent ends after so many moves with no gain, and half as many again as it has taken."""
 
 
 class Climber:
     def __init__(self, goal: Goal, land: Landscape, ranking: Ranking, seed: int) -> None:
         self._goal, self._land, self._ranking = goal, land, ranking
         rng, self._sums = np.random.default_rng(seed), bool(goal.summed.any())
-        self._annealing = Annealing(land, rng)
+        self._rng = rng
+        self._begin_ascent()
         self._world, self._weight = np.zeros(len(goal.chosen), np.int64), NOTHING
         self._moves: list[Callable[[float, float, Budget], None]] = [
             self._anneal,
@@ -45,7 +52,10 @@ class Climber:
         """Make one move, of the kind that has had least time. There are `seconds` for many."""
         best, start = self._ranking.standing.best, budget.now
         if best and not self._sums and best[0].weight.lower > self._weight:
-            self._take(best[0].states)
+            self._keep(best[0].states)
+        self._age += 1
+        if self._age > _PATIENCE + 1.5 * self._last_gain:
+            self._begin_ascent()
         self._move = int(np.argmin(self._spent))
         self._moves[self._move](seconds, memory, budget)
         budget.charge(1e-4)
@@ -55,6 +65,11 @@ class Climber:
         """Count time against the last move, such as that of weighing what it offered."""
         self._spent[self._move] += seconds
 
+    def _begin_ascent(self) -> None:
+        self._annealing = Annealing(self._land, self._rng)
+        self._ascent, self._height = self._rng.integers(self._land.cards), NOTHING
+        self._age = self._last_gain = 0
+
     def _anneal(self, seconds: float, memory: float, budget: Budget) -> None:
         for world in self._annealing.worlds(seconds / 8, budget):
             if self._sums and self._weight > NOTHING:
@@ -62,7 +77,11 @@ class Climber:
             self._take(world)
 
     def _solve_block(self, blocks: Blocks, seconds: float, memory: float, budget: Budget) -> None:
-        self._take(blocks.improved(self._world, min(seconds / 20, _BLOCK_SECONDS), memory, budget))
+        seconds = min(seconds / 20, _BLOCK_SECONDS)
+        if self._rng.random() < _ON_THE_BEST:
+            self._keep(blocks.improved(self._world, seconds, memory, budget))
+        else:
+            self._take(blocks.improved(self._ascent, seconds, memory, budget))
 
     def _solve_marginal_block(
         self, blocks: Blocks, seconds: float, memory: float, budget: Budget
@@ -79,6 +98,15 @@ class Climber:
             self._anneal(seconds, memory, budget)
 
     def _take(self, world: Ints) -> None:
+        fused = self._land.fused(self._ascent, world)
+        if np.array_equal(fused, self._ascent):
+            return
+        self._ascent, height = fused, self._land.weight(fused)
+        if height > self._height + self._land.error:
+            self._height, self._last_gain = height, self._age
+        self._keep(fused)
+
+    def _keep(self, world: Ints) -> None:
         fused = self._land.fused(self._world, world)
         if np.array_equal(fused, self._world) and self._weight > NOTHING:
             return

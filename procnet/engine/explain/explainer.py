@@ -65,7 +65,7 @@ class Explainer:
         return (before.best, before.upper, before.proved) != (after.best, after.upper, after.proved)
 
     def verdict(self, tol: float) -> Stop | None:
-        """Within `tol`, nothing that was left out beats the last, and each weight is that narrow."""
+        """Within `tol`, nothing left out beats the last, and each weight is that narrow."""
         standing, slack = self.standing, math.log2(1 + tol)
         if standing.exact:
             return "exact"
