@@ -10,7 +10,7 @@ import signal
 import uuid
 import weakref
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from importlib import import_module
 from time import perf_counter
@@ -142,14 +142,27 @@ def _client(target: object, options: Options, opened: ExitStack) -> Any:
         raise InputError(f"cluster must be an address, 'local' or a Dask client, not {target!r}")
     address = _start_workers(options.thread_count, opened) if target == "local" else target
     try:
-        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
-        reason = error.__cause__ or error
+        with ThreadPoolExecutor(1) as aside:  # The caller's thread may have a loop of its own.
+            aside.submit(asyncio.run, _greet(address)).result()
+        client = distributed.Client(address, timeout=_CALL_SECONDS, set_as_default=False)
+    except Exception as error:  # Whatever is at that address can make Dask raise anything.
+        reason = "nothing answers there" if isinstance(error, OSError) else error
         raise InputError(f"cannot reach a Dask scheduler at {target}: {reason}") from None
     opened.callback(_quietly, client.close, timeout=2)
     if target == "local":
         client.run(_prepare_worker)
     return client
+
+
+async def _greet(address: str) -> None:
+    """A client would wait for ever on a port that is open and silent."""
+    security = distributed.Security().get_connection_args("client")
+    async with (
+        asyncio.timeout(_CONNECT_SECONDS),
+        distributed.rpc(address, connection_args=security) as peer,
+    ):
+        if (await peer.identity())["type"] != "Scheduler":
+            raise InputError("that is the address of a worker")
 
 
 def _start_workers(count: int, opened: ExitStack) -> str:

@@ -24,7 +24,6 @@ _Answer = TypeVar("_Answer", covariant=True)
 _POLL_SECONDS = 0.02
 _GRACE_SECONDS = 0.15
 """How long the caller waits for a step that overruns, before it takes the answer so far."""
-_WIND_UP_SECONDS = 5.0
 
 
 class Progress(NamedTuple):
@@ -100,10 +99,10 @@ class Run(Generic[_Answer]):
     def interrupt(self) -> None:
         """Stop as soon as can be, as Ctrl-C does. Any thread may call this.
 
-        A run that has a file is saved before this returns.
+        Before it returns, the run is saved if it has a file, and lets go of its cluster.
         """
         self._budget.interrupted = True
-        self._save()
+        self._wind_up()
 
     def finish(self) -> _Answer:
         """Work until the run stops."""
@@ -160,25 +159,30 @@ class Run(Generic[_Answer]):
 
         return Keeper(options.save, self.solver, options, self.progress)
 
-    def _save(self) -> None:
-        if self._keeper is not None:
-            with self._stepping:
-                self._keeper.save(self.options, self.progress)
+    @property
+    def _is_long(self) -> bool:
+        return self._keeper is not None or self.options.cluster is not None
 
     def _work(self, budget: Budget, until_news: bool) -> None:
-        news = False
-        while not self.progress.stop and not (news and until_news):
+        while True:
             with self._stepping:
+                if self.progress.stop:
+                    return
                 news = self.solver.step(budget)
-            if self._keeper is not None and self._keeper.due:
-                self._save()
+                if self._keeper is not None and self._keeper.due:
+                    self._keeper.save(self.options, self.progress)
+            if news and until_news:
+                return
 
-    def _wind_up(self, failed: bool) -> None:
+    def _wind_up(self, failed: bool = False) -> None:
         """After the last step of a sitting. A step that failed may leave nothing fit to save."""
-        if not failed:
-            self._save()
-        if self.options.cluster is not None:
-            self.options.cluster.close()
+        if not self._is_long:
+            return
+        with self._stepping:
+            if self._keeper is not None and not failed:
+                self._keeper.save(self.options, self.progress)
+            if self.options.cluster is not None:
+                self.options.cluster.close()
 
     def _report(self) -> _Answer:
         progress = self.progress
@@ -201,7 +205,7 @@ class Run(Generic[_Answer]):
                 self._work(budget, until_news)
                 budget.pause()
                 if self.progress.stop:
-                    self._wind_up(failed=False)
+                    self._wind_up()
             except BaseException as error:  # It is raised again in the caller.
                 budget.pause()
                 try:
@@ -217,15 +221,14 @@ class Run(Generic[_Answer]):
 
     def _wait(self, working: Future[None]) -> None:
         budget = self._budget
-        winds_up = self._keeper is not None or self.options.cluster is not None
         try:
-            while winds_up or budget.repeatable or budget.overrun < _GRACE_SECONDS:
+            while self._is_long or budget.repeatable or budget.overrun < _GRACE_SECONDS:
                 if _finishes(working, _POLL_SECONDS):
                     self._join()
                     return
         except KeyboardInterrupt:
             self.interrupt()
-            _finishes(working, _WIND_UP_SECONDS if winds_up else _GRACE_SECONDS)
+            _finishes(working, _GRACE_SECONDS)
             raise
 
 
