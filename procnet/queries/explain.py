@@ -90,8 +90,9 @@ def _checked(top: object, problem: Problem, options: Options) -> int:
     for card in cards[list(problem.targets)].tolist():
         count = min(count * card, int(top))
     each = _EXPLANATION_BYTES + _STATE_BYTES * len(cards)
-    if count > 1 and count * each > options.bytes:
-        most = max(options.bytes // each, 1)
+    room = options.bytes - len(cards) ** 2 // 2  # Each node has a mask as long as a whole key.
+    if count > 1 and count * each > room:
+        most = max(room // each, 1)
         raise InputError(
             f"{count:,} explanations would not fit in memory: ask for {most:,} or fewer"
         )

@@ -188,3 +188,11 @@ def test_the_top_thousand_of_alarm_are_what_their_evidence_weighs(data):
 
 def log10_peak(network):
     return float(log_weights(network).max() / np.log(np.longdouble(10)))
+
+
+def test_candidates_are_weighed_before_a_wave_has_listed_them_all():
+    names = [f"v{at}" for at in range(120)]
+    links = [procnet.Factor(pair, [[3, 1], [1, 2]]) for pair in itertools.pairwise(names)]
+    chain = MarkovNetwork(dict.fromkeys(names, 2), links)
+    answer = procnet.explain(chain, names[:60], guide=1, max_minterms=10**5)
+    assert answer.exact and set(answer[0].assignment.values()) == {"0"}

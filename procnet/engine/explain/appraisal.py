@@ -39,7 +39,7 @@ class Appraiser:
             return False
         candidate, inquiry = self._current
         allowed = self._tried[candidate.packed]
-        with budget.part(self._spent, min(allowed, self._spent + budget.left), 2):
+        with budget.part(self._spent, min(allowed, self._spent + budget.left), 3):
             budget.charge(2e-4 + 1e-6 * inquiry.problem.network.graph.table_count)
             news = inquiry.step(budget)
             self._spent = budget.now

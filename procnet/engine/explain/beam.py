@@ -14,7 +14,7 @@ import numpy as np
 
 from procnet.arrays import Ints, Words
 from procnet.engine.explain.goal import Goal
-from procnet.engine.explain.ranking import Ranking
+from procnet.engine.explain.ranking import Ranking, spare_candidates
 from procnet.minterms.guided import Wiring, wire
 from procnet.minterms.trace import Tracer
 from procnet.runtime import tasks
@@ -26,8 +26,6 @@ from procnet.tables.guide import Guide
 
 _LANE_WIDTH = 1 << 14
 _MOST_LANES = 128
-_MOST_DOUBTFUL = 1024
-"""How many candidates beyond the top a wave offers, where each needs a sum of its own."""
 
 
 class Course(NamedTuple):
@@ -136,7 +134,8 @@ class Beam:
     def _offer(self, results: Batch) -> float:
         """Offer the heaviest results, and return the heaviest of the rest."""
         course, error = self._course, self._error
-        kept, rest = heaviest(results, self._ranking.top + _MOST_DOUBTFUL * (not course.weighs))
+        doubtful = 0 if course.weighs else spare_candidates(len(course.goal.chosen))
+        kept, rest = heaviest(results, self._ranking.top + doubtful)
         weights = [
             solved(mass, None, error) if course.weighs else Finding(upper=mass).widened(error)
             for mass in (self._root + kept.masses).tolist()

@@ -15,8 +15,10 @@ from procnet.arrays import Ints
 from procnet.runtime.batch import NOTHING
 from procnet.runtime.finding import Finding, solved
 
-_SPARE = 2048
-"""Beaten candidates are kept up to this many, so that their sums are not worked out twice."""
+
+def spare_candidates(variables: int) -> int:
+    """How many are kept beyond the best, so that their sums are not worked out twice."""
+    return min(2048, 1 + (1 << 22) // (variables + 1))
 
 
 class Candidate(NamedTuple):
@@ -47,7 +49,7 @@ class Ranking:
     def __init__(self, top: int, upper: float, grain: float = 0.0) -> None:
         self.top, self._grain = top, grain
         self._weights: dict[bytes, Finding] = {}
-        self._unseen, self._error = upper, 0.0
+        self._unseen, self._error, self._spare = upper, 0.0, 0
         self.standing = Standing(upper=upper)
         self._update()
 
@@ -72,6 +74,7 @@ class Ranking:
         self._error = max(self._error, error)
 
     def offer(self, assignments: Ints, weights: Iterable[Finding]) -> None:
+        self._spare = spare_candidates(assignments.shape[1])
         for row, weight in zip(assignments.astype(np.uint32), weights, strict=True):
             known = self._weights.get(packed := row.tobytes())
             if known is None or not known.exact:
@@ -112,6 +115,6 @@ class Ranking:
         complete = proved == self.top or (proved == len(best) and rival == NOTHING)
         exact = complete and all(candidate.weight.exact for candidate in best)
         self.standing = Standing(tuple(best), upper, rival, proved, exact)
-        for packed, weight in others[_SPARE:]:
+        for packed, weight in others[self._spare :]:
             if weight.upper <= (best[-1].weight.lower if len(best) == self.top else NOTHING):
                 del self._weights[packed]

@@ -187,8 +187,9 @@ class Search:
             sent = budget.minterms - self._sent
             if sent > 1000 * nodes:
                 self._each = (budget.now - self._since) / sent
-            if not self._beam.was_full and not course.weighs:
-                self._width = 0
+            full = self._beam.was_full
+            if not course.weighs and (course.guide.plan.buckets.is_whole or not full):
+                self._width *= full  # A wider wave would only offer the same doubtful candidates.
                 self._enter(self._settle, _APPRAISAL_SHARE, budget)
             self._beam = None
 
