@@ -11,9 +11,11 @@ import time
 from contextlib import contextmanager
 from unittest.mock import patch
 
+import psutil
 from kill_trial import grid
 
 import procnet
+from procnet.cluster.coordinator import Coordinator
 from procnet.cluster.slices import Slices
 
 OPTIONS = {"time": 3600, "tol": 1e-9}
@@ -29,15 +31,35 @@ def watching(record):
 
     def beginning(self, exact, loans):
         record.update(start=time.perf_counter(), cpu=time.process_time(), shards=[])
+        record["theirs"] = -workers_cpu()
         begin(self, exact, loans)
 
     def settling(self, prefix, report):
         settle(self, prefix, report)
         record["shards"] += [report["seconds"]] if report else []
         record.update(end=time.perf_counter(), cpu_end=time.process_time())
+        record["theirs"] += 0 if self._open else workers_cpu()
 
     with patch.object(Slices, "__init__", beginning), patch.object(Slices, "_settle", settling):
         yield
+
+
+def workers_cpu():
+    return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+
+
+def cost_of_a_shard():
+    """From a run of very short shards, so that the time spent waiting does not count."""
+
+    def shorten(self, exact, threads):
+        exact.shorten(0.001)
+
+    with (
+        patch.object(Coordinator, "_shorten", shorten),
+        patch.multiple("procnet.cluster.slices", _SHORTEST=0.002, _LONGEST=0.002),
+    ):
+        run = on_workers(grid(25), 2)
+    return (run["cpu_end"] - run["cpu"]) / len(run["shards"])
 
 
 def on_workers(network, count):
@@ -69,25 +91,27 @@ def makespan(shards, workers, cost):
 
 
 def project(one, two):
-    cost = (two["cpu_end"] - two["cpu"]) / len(two["shards"])
-    work, planning = sum(one["shards"]), two["planning"]
+    cost, work, planning = cost_of_a_shard(), sum(one["shards"]), two["planning"]
     print(f"\nMeasured: {work:.1f} s of slices, {planning:.1f} s of planning with two workers,")
-    print(f"a median shard of {statistics.median(one['shards']):.2f} s, and at most")
+    print(f"a median shard of {statistics.median(one['shards']):.2f} s, and")
     print(f"{1000 * cost:.1f} ms a shard for the coordinator and the scheduler together.")
     print("\n**PROJECTION, not a measurement.** It assumes workers as fast as these on machines of")
-    print("their own, free transport, no extra work from finer slices, and planning that takes as")
-    print("long as it did with two workers. An hour's work has 60 s of planning.\n")
+    print(
+        "their own, free transport and no extra work from finer slices. Planning takes as long as"
+    )
+    print("it did with two workers, or else the quarter of the slices' time that it is allowed.\n")
     print(
         "| work | workers | projected seconds | speed-up | largest limit |\n|---|---|---|---|---|"
     )
     mean = statistics.mean(one["shards"])
-    for name, total, serial in (("this model", work, planning), ("an hour", 3600.0, 60.0)):
+    for name, total in (("this model", work), ("an hour", 3600.0)):
         for workers in (16, 64, 256):
             # Shards are as uneven as was measured, and as short as the coordinator would make them.
             scale = min(max(total / workers / 16, 0.1) / mean, 1.0)
             shards = [at * scale for at in one["shards"]] * max(round(total / work / scale), 1)
             free, loaded = makespan(shards, workers, 0.0), makespan(shards, workers, cost)
             ideal = sum(shards) / workers
+            serial = max(planning, ideal / 4) if total > work else planning
             limits = {
                 "the slices themselves": ideal,
                 "planning": serial,
@@ -95,7 +119,7 @@ def project(one, two):
                 "the last shards": free - ideal,
             }
             seconds, limit = serial + loaded, max(limits, key=limits.get)
-            gain = (serial + sum(shards)) / seconds
+            gain = sum(shards) * (1.25 if total > work else 1 + one["planning"] / work) / seconds
             print(f"| {name} | {workers} | {seconds:.1f} | {gain:.0f} | {limit} |")
 
 
@@ -111,18 +135,20 @@ def main():
     first, second = one["answer"].log10, two["answer"].log10
     assert first.lower <= second.upper and second.lower <= first.upper, "the answers differ"
     print(f"Z of a {side} by {side} grid. The workers' start is not timed.\n")
-    print("| workers | seconds | speed-up | planning | slices | shards | workers busy |")
-    print("|---|---|---|---|---|---|---|")
+    print(
+        "| workers | seconds | speed-up | planning | slices | shards | workers busy | their CPU time |"
+    )
+    print("|---|---|---|---|---|---|---|---|")
     for count, run in enumerate((one, two), 1):
         seconds, slicing = run["answer"].seconds, run["end"] - run["start"]
         print(
             f"| {count} | {seconds:.1f} | {one['answer'].seconds / seconds:.2f}"
             f" | {run['planning']:.1f} s | {slicing:.1f} s | {len(run['shards'])}"
-            f" | {sum(run['shards']) / count / slicing:.0%} |"
+            f" | {sum(run['shards']) / count / slicing:.0%} | {run['theirs']:.1f} s |"
         )
     if given.alone:
         seconds = procnet.probability(network, threads=1, **OPTIONS).seconds
-        print(f"| none | {seconds:.1f} | {one['answer'].seconds / seconds:.2f} | | | | |")
+        print(f"| none | {seconds:.1f} | {one['answer'].seconds / seconds:.2f} | | | | | |")
     project(one, two)
 
 

@@ -79,6 +79,7 @@ class Coordinator:
             self._prelude += 0 if scheduler is None else budget.now - start
             self._notes = (finding and finding.notes) or self._notes
             return finding and finding._replace(stop=None)
+        self._prelude = math.inf  # For good: a slice that is lent must not be played here too.
         try:
             finding = self._spread(scheduler, budget)
         except ClusterLost as error:

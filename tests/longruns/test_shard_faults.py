@@ -71,6 +71,19 @@ def test_a_save_in_mid_run_goes_on_alone_or_on_a_cluster(cluster, thin_slices, t
     assert check_run(answers, Truth(network)).exact and len(answers) > 2
 
 
+def test_lent_slices_are_never_played_locally(cluster, thin_slices, tmp_path, monkeypatch):
+    """A resumed run skips the local prelude, and must not take it up when little is left."""
+    network, path = grid(4), tmp_path / "kept.run"
+    run = procnet.start(network, method="exact", save=path, **cluster)
+    next(answer for answer in run if answer.notes.get("shards"))
+    run.interrupt()
+    prices = iter([1.0] * 6)
+    monkeypatch.setattr(coordinator, "PRELUDE_SECONDS", 1e-3)
+    monkeypatch.setattr(Exact, "step", lambda *_: pytest.fail("a slice was played locally"))
+    monkeypatch.setattr(Exact, "seconds_left", property(lambda self: next(prices, 0.0)))
+    assert check_run(start_resume(path, **cluster), Truth(network)).exact
+
+
 def test_a_worker_builds_its_plan_once(cluster, thin_slices, monkeypatch):
     built, begin = [], Exact.__init__
     monkeypatch.setattr(Exact, "__init__", lambda *given: built.append(begin(*given)))
