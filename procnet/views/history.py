@@ -1,7 +1,6 @@
 """How a run's bounds moved, as charts to be drawn."""
 
 import math
-from itertools import islice
 from statistics import fmean
 from typing import Any
 
@@ -54,13 +53,9 @@ def _headline(answer: Any) -> tuple[str, Bound] | None:
     if hasattr(answer, "explanations"):
         best = answer.explanations[0].log10.lower if answer.explanations else -math.inf
         return "log10 of the best explanation", Bound(best, None, answer.log10_upper)
-    if hasattr(answer, "expected_utility"):
-        return "Expected utility", answer.expected_utility
-    _, header, rows = answer.rows()
-    for row in islice(rows, 1):
-        for name, cell in zip(header, row, strict=False):
-            if isinstance(cell, Bound):
-                return name, cell
+    for name in ("expected_utility", "cost", "log10"):
+        if isinstance(bound := getattr(answer, name, None), Bound):
+            return name.replace("_", " "), bound
     return None
 
 
