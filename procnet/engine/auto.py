@@ -12,12 +12,14 @@ from dataclasses import dataclass
 
 from procnet.engine.direct import direct_plan, solve_directly
 from procnet.engine.exact import Exact, Slicing
+from procnet.engine.groups import Groups
 from procnet.engine.guided import Guided
 from procnet.engine.hunch import Hunch
-from procnet.engine.reduced import Reduced, plan
+from procnet.engine.reduced import Reduction, plan
 from procnet.minterms.trace import Tracer
 from procnet.plan.problem import Problem
 from procnet.plan.search import OrderSearch
+from procnet.plan.slicing import rough_memory
 from procnet.runtime.batch import NOTHING
 from procnet.runtime.budget import Budget
 from procnet.runtime.finding import Finding
@@ -25,7 +27,11 @@ from procnet.runtime.options import Options
 
 _PROMPT_SECONDS = 0.1
 """An exact answer that takes longer is preceded by a first interval."""
+_GROUP_SECONDS = 0.5
+"""Marginals that would take longer together are tried a group at a time first."""
 _MARGIN = 1.3
+_SNUG_BYTES, _BYTE_SECONDS = 1 << 28, 0.7e-9
+"""Memory takes time to touch at first, so a plan is cut to a snug size if that costs less."""
 
 
 class Auto:
@@ -34,10 +40,14 @@ class Auto:
     def __init__(self, problem: Problem, options: Options) -> None:
         self._problem, self._options = problem, options
         self.scheduler: Scheduler | None = None
+        self._groups: Groups | None = None
 
     def step(self, budget: Budget) -> Finding | None:
         if self.scheduler is None:
             return self._prepare(budget)
+        if self._groups is not None and self._groups.pending:
+            finding = self._groups.step(budget)
+            return finding and finding._replace(notes={"method": "exact"})
         finding = self.scheduler.step(budget)
         if finding is None:
             return None
@@ -57,7 +67,12 @@ class Auto:
         self.reduction, search = planned
         budget.charge(search.spent)
         tracer = options.trace and Tracer(options.trace, self.reduction.variables())
-        self.scheduler = Scheduler(self.reduction.problem, search, options, tracer)
+        self.scheduler = Scheduler(self.reduction, search, options, tracer)
+        if self.scheduler.may_solve and self.reduction.problem.downward:
+            groups = Groups(problem, options.seed) if search.tree.seconds > _GROUP_SECONDS else None
+            if groups is not None and groups.pending:
+                search.run(0.03)
+                self._groups = groups if search.tree.seconds > _GROUP_SECONDS else None
         return None
 
 
@@ -74,36 +89,39 @@ class Flow:
 
 class Scheduler:
     def __init__(
-        self, problem: Reduced, search: OrderSearch, options: Options, tracer: Tracer | None
+        self, reduction: Reduction, search: OrderSearch, options: Options, tracer: Tracer | None
     ) -> None:
-        self._problem, self.search = problem, search
+        self._problem, self.search = reduction.problem, search
         asked_for_minterms = options.method == "minterms" or options.guide or options.trace
         self._must_solve = options.method == "exact"
-        self._may_solve = self._must_solve or not asked_for_minterms
-        self.guided = Guided(problem, search, options, tracer)
+        self.may_solve = self._must_solve or not asked_for_minterms
+        self.guided = Guided(reduction, search, options, tracer)
         self.slicing: Slicing | None = None
         self.exact: Exact | None = None
-        self._hunch = Hunch(problem) if self._may_solve and not self._must_solve else None
+        self._hunch = Hunch(self._problem) if self.may_solve and not self._must_solve else None
         self._guided_seconds = self._search_seconds = 0.0
         self._bounded = self._guiding = False
+        self._snug = True
 
     def step(self, budget: Budget) -> Finding | None:
         if self._guiding:
             return self._guide(budget)
         if self.exact is not None:
-            return self.exact.step(budget)
+            finding = self.exact.step(budget)
+            return finding and finding.guessing(self.exact.shares)
         price = self._price(budget)
         if not self._bounded and self.search.spent > 0.02 and price > _PROMPT_SECONDS:
             self._guide_until(budget.now + 0.02)
         elif self._wants_search(price, budget):
             self._search(budget)
-        elif self.guided.stalled and (not self._may_solve or self.guided.stalled == "work"):
+        elif self.guided.stalled and (not self.may_solve or self.guided.stalled == "work"):
             stop, self.guided.stalled = self.guided.stalled, None  # A new budget may lift it.
             return Finding(stop=stop)
         elif self._must_solve or self.guided.stalled:
             self._prepare_exact(price, 0.0, budget)
-        elif self._may_solve and price * _MARGIN < budget.left:
-            spare = min(price / 6 - self._guided_seconds, budget.left - 2 * price)
+        elif self.may_solve and price * _MARGIN < budget.left:
+            spare = min(price / 5, max(budget.left - 2 * price, budget.left / 20))
+            spare -= self._guided_seconds
             self._prepare_exact(price, spare, budget)
         elif self._hunch is not None and self._hunch.is_wanted(budget):
             return self._hunch.step(budget)
@@ -131,12 +149,16 @@ class Scheduler:
 
     def _prepare_exact(self, price: float, spare: float, budget: Budget) -> None:
         """Slice the plan, which may raise its price. Then give any `spare` time to the waves."""
-        if self.slicing is None:
-            self.slicing = Slicing(self._problem, self.search.tree)
+        whole = Slicing(self._problem, self.search.tree)
+        self.slicing = self.slicing or whole
         if self.slicing.tape is None:
             # A sum that will not be finished is better in many short slices than in none.
             longest = budget.left / 50 if price > budget.left else math.inf
-            budget.charge(self.slicing.advance(0.9 * budget.memory, longest))
+            memory = min(0.9 * budget.memory, _SNUG_BYTES if self._snug else math.inf)
+            budget.charge(self.slicing.advance(memory, longest))
+            fresh = _BYTE_SECONDS * rough_memory(whole.tree, self._problem.downward)
+            if self._snug and self.slicing.seconds > 1.1 * whole.seconds + fresh:
+                self.slicing, self._snug = None, False
         elif spare > 0.03:
             self._guide_until(budget.now + spare)
         else:
@@ -153,7 +175,7 @@ class Scheduler:
         if not search.resting:
             return True
         after = max(search.spent, self._search_seconds) + search.round_seconds
-        if not self._may_solve:  # A guide gains from a good order too, but far less.
+        if not self.may_solve:  # A guide gains from a good order too, but far less.
             return after < min(0.2 * self._guided_seconds + 0.002, price / 2)
         if budget.left - search.round_seconds < price * _MARGIN < budget.left:
             return False

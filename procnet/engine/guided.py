@@ -7,15 +7,20 @@ A round has up to four phases, and each hands the time that it does not need to 
     upper guide    the largest that fits, tightened for as long as that narrows the gap
     waves          ever wider, up to the widest that fits
     samples        the estimate. They get the waves' time where those complete next to nothing
+
+A Bayesian network has a second order to offer, children before parents. It is far wider than the
+searched one, but where faults are rare its guide is far tighter. The first rounds are run with
+each, and the rest with the one that gave the lower upper bound.
 """
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
 from procnet.engine.fitting import Fitting, largest_buckets
-from procnet.engine.reduced import Reduced
+from procnet.engine.reduced import Reduction
 from procnet.engine.samples import Samples
 from procnet.engine.waves import Waves
 from procnet.minterms.trace import Tracer
@@ -34,15 +39,27 @@ _LOWER_SHARE, _UPPER_SHARE, _WAVE_SHARE = 0.4, 0.55, 0.55
 _LOWER_PASSES, _UPPER_PASSES = 36, 9
 """The work on a guide, in first passes, that its size is chosen to leave room for."""
 _GUIDE_MEMORY = 0.75
+_AUDITION_SECONDS = 0.25
 _FAR = 10
 """A gap of so many bits is not about to close."""
 
 
 class Guided:
     def __init__(
-        self, problem: Reduced, search: OrderSearch, options: Options, tracer: Tracer | None = None
+        self,
+        reduction: Reduction,
+        search: OrderSearch,
+        options: Options,
+        tracer: Tracer | None = None,
     ) -> None:
-        self._problem, self._search, self._tracer = problem, search, tracer
+        self._problem = problem = reduction.problem
+        self._search, self._tracer, self._causal_order = (
+            search,
+            tracer,
+            cache(reduction.causal_order),
+        )
+        self._causal, self._uppers = False, {False: math.inf, True: math.inf}
+        """Whether this round uses the causal order, and the best upper bound from each order."""
         self._most_entries = options.guide or 1 << 30
         self._rng, self._samples = np.random.default_rng(options.seed), Samples()
         self._known = Finding()
@@ -76,9 +93,13 @@ class Guided:
         finding = self._next(budget)
         if finding is None:
             return None
-        if finding.estimate and finding.estimate.log2 is None and self._samples.waves:
+        estimate = finding.estimate
+        if estimate and estimate.log2 is None and self._samples.waves:
             finding = finding._replace(estimate=None)  # A sample is a better guess.
+        if estimate or not len(self._problem.targets):
+            finding = finding.guessing(estimate.shares if estimate else None)
         self._known = self._known.meet(finding)
+        self._uppers[self._causal] = min(self._uppers[self._causal], finding.upper)
         return finding
 
     @property
@@ -96,6 +117,18 @@ class Guided:
     def _begin_round(self, budget: Budget) -> None:
         left = min(self.end, budget.horizon) - budget.now
         least = max(_FIRST_ROUND_SECONDS, self._length * _GROWTH / 2)
+        causal = self._uppers[True] < self._uppers[False]
+        auditioning = self._length < _AUDITION_SECONDS or self._uppers[True] == math.inf
+        if (
+            auditioning
+            and self._length
+            and self._length < left / 4
+            and self._causal_order() is not None
+        ):
+            causal = not self._causal
+            least = self._length * 0.9 if causal else least
+        if causal != self._causal:
+            self._causal, self._fitting, self._waves = causal, None, None
         rounds = math.floor(math.log(max(left * 0.75 / least, 1), _GROWTH))
         self._length = left * 0.75 / _GROWTH**rounds if rounds else left
         self._round_end = budget.now + self._length
@@ -120,7 +153,11 @@ class Guided:
         self._progress = True
 
     def _buckets(self, seconds: float, budget: Budget) -> Buckets:
-        order, kept = self._search.order, self._problem.kept
+        order, kept = (
+            self._causal_order() if self._causal else self._search.order,
+            self._problem.kept,
+        )
+        assert order is not None
         unsolved = np.ones_like(kept) if self._most_entries == 1 else kept
         return largest_buckets(
             lambda limit: eliminate(self._search.outline, order, limit=limit, unsolved=unsolved),
@@ -133,6 +170,8 @@ class Guided:
     def _build(self, buckets: Buckets, lower: bool, budget: Budget) -> None:
         self._fitting = self._waves = None  # Two guides would not fit.
         plan, states = GuidePlan(self._problem.graph, buckets), np.zeros_like(buckets.order)
+        if self._causal and not lower:
+            plan.favour_leaves()
         budget.charge(3e-4 + 1e-6 * len(buckets.sizes))
         self._fitting = Fitting(Guide(plan, states, budget.workers.count, lower=lower))
 

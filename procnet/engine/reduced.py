@@ -9,6 +9,7 @@ from procnet.engine.shares import Restoration, restoration
 from procnet.model.factor_graph import FactorGraph
 from procnet.model.variable import Variable
 from procnet.plan.gates import rechain
+from procnet.plan.order import causal_order
 from procnet.plan.outline import Outline, flagged, outline_of
 from procnet.plan.problem import Problem
 from procnet.plan.search import OrderSearch
@@ -53,11 +54,19 @@ class Reduction(NamedTuple):
     alive: Flags
     error: float
     restoration: Restoration
+    source: FactorGraph
+    """What was simplified."""
 
     def restore(self, finding: Finding) -> Finding:
         """A finding on the reduced problem, as one on the original."""
         finding = finding.widened(self.error)
         return self.restoration.restore(finding) if self.original.targets else finding
+
+    def causal_order(self) -> Ints | None:
+        """None unless most of the tables are conditional distributions."""
+        if (self.source.child >= 0).sum() * 2 <= len(self.source.cards):
+            return None
+        return causal_order(self.source, np.flatnonzero(self.original.observed >= 0))
 
     def name(self, variable: int) -> str:
         names = self.original.network.names
@@ -120,6 +129,6 @@ def _reduce(
         simplified = propagate(simplified, graph.cards, wanted)
     if simplified is None:
         return None
-    graph, alive, error = simplified
+    smaller, alive, error = simplified
     back = restoration(problem, alive)
-    return Reduction(problem, Reduced(graph, back.free, problem.joint), alive, error, back)
+    return Reduction(problem, Reduced(smaller, back.free, problem.joint), alive, error, back, graph)

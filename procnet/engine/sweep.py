@@ -87,13 +87,10 @@ class Sweep:
         if finding.exact:
             return finding
         # A component that the guide solved whole owes nothing to the minterms.
-        apart = solved(0.0, shares, error)
-        assert apart.lower_shares is not None and apart.upper_shares is not None
-        if self._subtrees is not None and (alone := np.isnan(unplaced)).any():
-            finding = finding._replace(
-                lower_shares=np.where(alone, apart.lower_shares, finding.lower_shares),
-                upper_shares=np.where(alone, apart.upper_shares, finding.upper_shares),
-            )
+        apart, alone = solved(0.0, shares, error), np.broadcast_to(np.isnan(unplaced), shares.shape)
+        for ours, theirs in zip(finding[2:4], apart[2:4], strict=True):
+            assert ours is not None and theirs is not None
+            ours[alone] = theirs[alone]
         return finding._replace(estimate=Estimate(None, None, shares))
 
     def _marginals(self, tally: Tally) -> tuple[Floats, Floats, Floats]:

@@ -117,7 +117,7 @@ class Waves:
         return max(budget.memory - 8 * self._guide.plan.entries, budget.memory / 8) * 0.8
 
     def _widest(self, seconds: float, work: float, budget: Budget) -> int:
-        batches = 3 * int(self._cards.max()) + 4
+        batches = 3 * float(self._cards.max()) + 4
         if self._problem.downward:
             batches = 2 * (batches + 2 * math.sqrt(self._count))
         by_memory = max(self._room(budget) / (batches * self._entry_bytes), 1)

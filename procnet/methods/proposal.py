@@ -33,7 +33,7 @@ class Proposal:
 
     def __init__(self, graph: FactorGraph, buckets: Buckets, threads: int, passes: int = 1) -> None:
         plan = GuidePlan(graph, buckets)
-        self.exact, self._passes = not plan.is_split, passes if plan.is_split else 1
+        self.exact, self._passes = bool(buckets.is_whole), passes if not buckets.is_whole else 1
         self._guide = Guide(plan, np.zeros(len(graph.cards), np.int64), threads)
         self._steps: Conditionals | None = None
 

@@ -21,7 +21,7 @@ class Slots(NamedTuple):
 
     def states(self, keys: Words, variable: int) -> Ints:
         column = keys[:, self.word[variable]]
-        return (column >> self.shift[variable] & self.mask[variable]).astype(np.int64)
+        return np.asarray(column >> self.shift[variable] & self.mask[variable], np.int64)
 
 
 def assign_slots(cards: Ints, variables: Ints, last_read: Ints) -> tuple[Slots, Words]:

@@ -154,4 +154,4 @@ def _follow(
                 for place in range(len(keep)):
                     child[0, place] = keys[row, place] & keep[place]
                 child[0, word] |= np.uint64(state << shift) & keep[word]
-                rows[state, row] += onward.cells[cell_of(onward, child, np.int64(0))]
+                rows[state, row] += onward.cells[cell_of(onward, child, 0)]

@@ -18,7 +18,7 @@ from procnet.intrinsics import exp2
 from procnet.jit import kernel
 from procnet.minterms.guided import Wiring
 from procnet.minterms.node import GuidedNode
-from procnet.runtime.batch import NOTHING, Batch, KeyIndex, indexed, total
+from procnet.runtime.batch import NOTHING, Batch, KeyIndex, indexed
 from procnet.runtime.budget import MINTERM_SECONDS, Budget
 from procnet.runtime.pipeline import Pipeline, whole
 from procnet.runtime.tasks import turn
@@ -69,7 +69,7 @@ class Tally:
             scope = node.store.scopes[slice(*node.store.scope_starts[table : table + 2])]
             seed = np.zeros((2, node.store.cards[scope[0]], node.store.cards[scope[1:]].prod()))
             for piece in by_table:
-                _scatter(*piece[table], seed)
+                _scatter(piece[table][0], piece[table][1], seed)
             self.seeds[table] = seed.reshape(2, -1)
         self._onward, self._onward_flows = arrived, np.concatenate(by_minterm)
         self._node -= 1

@@ -90,7 +90,7 @@ def _movable(tree: Tree) -> Ints:
     if np.count_nonzero(burden) > _MOST_MOVABLE:
         burden = tree.node_seconds * (burden > 0)
     dearest = np.argsort(burden, kind="stable")[::-1][:_MOST_MOVABLE]
-    return np.sort(dearest[burden[dearest] > 0]) + tree.leaves
+    return np.asarray(np.sort(dearest[burden[dearest] > 0]) + tree.leaves)
 
 
 def _bit_places(variables: Ints, cards: Ints) -> tuple[Ints, Floats]:

@@ -15,8 +15,8 @@ import numpy as np
 from procnet.arrays import Flags, Floats, Ints, owners, starts_of
 from procnet.model.factor_graph import FactorGraph, GraphBuilder
 from procnet.plan.order import ranks_of
-from procnet.plan.search import OrderSearch
 from procnet.plan.outline import Outline, Scopes, flagged
+from procnet.plan.search import OrderSearch
 
 _CLOSE = 1e-13
 """A table is a gate only if the gate gives back every entry to this relative error."""
@@ -58,14 +58,10 @@ def rechain(graph: FactorGraph, needed: Flags) -> Rechained | None:
         return None
     spelt = flagged([table for gate in gates for table in gate.tables], graph.table_count)
     rank = _sweep_ranks(graph, np.flatnonzero(~spelt), gates)
-    cards = np.where(
-        flagged([at for gate in gates for at in gate.inner], len(rank)), 1, graph.cards
-    )
-    builder, times = (
-        GraphBuilder(graph.only(np.flatnonzero(~spelt))._replace(cards=cards)),
-        rank.tolist(),
-    )
+    builder, times = GraphBuilder(graph.only(np.flatnonzero(~spelt))), rank.tolist()
     for gate in gates:
+        for unused in gate.inner:  # It keeps its number and its states, but only one has weight.
+            builder.add([unused], [1.0, 0.0], child=unused)
         states = [gate.off, 1 - gate.off]
         carried = builder.hidden(2)
         builder.add([carried], gate.leak[states], child=carried)
@@ -204,7 +200,7 @@ def _form(entries: bytes, shape: tuple[int, ...], off: int) -> _Form | None:
     axis = _child_axis(entries, shape)
     assert axis is not None
     table = np.moveaxis(np.frombuffer(entries).reshape(shape), axis, -1)[..., [off, 1 - off]]
-    quiet = np.unravel_index(table[..., 0].argmax(), table.shape[:-1])
+    quiet = tuple(map(int, np.unravel_index(table[..., 0].argmax(), table.shape[:-1])))
     leak = table[quiet]
     if not leak[0] > 1e-100:
         return None

@@ -11,6 +11,7 @@ import numpy as np
 from procnet.arrays import Floats, Ints, Records
 from procnet.intrinsics import scrambled
 from procnet.jit import inlined, inner_loop, kernel
+from procnet.model.factor_graph import FactorGraph
 from procnet.plan.outline import Outline
 
 _VERTEX = np.dtype(
@@ -58,6 +59,25 @@ def min_fill(outline: Outline, stage: Ints, rng: np.random.Generator | None = No
     rest = np.flatnonzero(graph.vertices["gone"] == 0)
     order[done:] = rest[np.lexsort((graph.vertices["degree"][rest], stage[rest]))]
     return order
+
+
+def causal_order(graph: FactorGraph, observed: Ints) -> Ints:
+    """Children before their parents, with the ancestors of one observation after another."""
+    starts, scopes = graph.scope_starts.tolist(), graph.scopes.tolist()
+    parents = {
+        at: scopes[starts[table] : starts[table + 1]]
+        for table, at in enumerate(graph.child.tolist())
+    }
+    placed, finished = [False] * len(graph.cards), []
+    stack = [*range(len(placed)), *observed.tolist()[::-1]]
+    while stack:
+        variable = stack.pop()
+        if variable < 0:
+            finished.append(~variable)
+        elif not placed[variable]:
+            placed[variable] = True
+            stack += [~variable, *parents.get(variable, ())[::-1]]
+    return np.array(finished[::-1], np.int64)
 
 
 def ranks_of(order: Ints) -> Ints:

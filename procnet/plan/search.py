@@ -111,7 +111,7 @@ class OrderSearch:
         return tree_of(eliminate(self.outline, order, kept=self.kept), self.kept)[0]
 
     def _price(self, tree: Tree) -> float:
-        return tree.seconds * max(float(tree.sizes.max()) / self.roomy, 1.0) ** 0.25
+        return float(tree.seconds * max(tree.sizes.max() / self.roomy, 1.0) ** 0.25)
 
     def _offer(self, tree: Tree) -> None:
         self.tree = min(self.tree, tree, key=self._price)

@@ -80,7 +80,8 @@ def tape_of(
     if len(targets):
         case = kept[-1:] if columns > 1 else kept[:0]
         parts.append(_downward(tree, upward.scopes, visits, targets, starts[1:], case, columns))
-    steps, products = (np.concatenate([part[field] for part in parts]) for field in (0, 1))
+    steps = np.concatenate([part.steps for part in parts])
+    products = np.concatenate([part.products for part in parts])
     return _finish(graph, tree, _Draft(steps, products, parts[-1].scopes), rank, starts, columns)
 
 

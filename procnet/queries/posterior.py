@@ -151,15 +151,15 @@ class Posterior(Answer, Mapping[str, Marginal]):
 
     def to_pandas(self) -> "pandas.DataFrame":
         """A row for each variable and state or, for a joint query, each combination of states."""
-        pandas = import_pandas()
+        frames = import_pandas()
         if self.joint is None:
             labels = [(name, state) for name, marginal in self.items() for state in marginal]
-            index = pandas.MultiIndex.from_tuples(labels, names=["variable", "state"])
+            index = frames.MultiIndex.from_tuples(labels, names=["variable", "state"])
         else:
-            index = pandas.MultiIndex.from_tuples(list(self.joint), names=list(self))
+            index = frames.MultiIndex.from_tuples(list(self.joint), names=list(self))
         columns = zip(Bound._fields, _columns(self._finding), strict=True)
         frame: pandas.DataFrame
-        frame = pandas.DataFrame({key: at for key, at in columns if at is not None}, index=index)
+        frame = frames.DataFrame({key: at for key, at in columns if at is not None}, index=index)
         return frame
 
     def __getitem__(self, name: str) -> Marginal:

@@ -17,6 +17,7 @@ TINY = 1e-300
 """Bounds on a probability are widened by this, in case the terms that make it up underflowed."""
 
 _ROUNDING = 2.0**-50
+_NEAR = 0.03
 
 
 class Estimate(NamedTuple):
@@ -59,6 +60,12 @@ class Finding(NamedTuple):
             newer.stop,
             newer.notes or self.notes,
         )
+
+    def guessing(self, shares: Floats | None) -> "Finding":
+        """If nearly all the mass has completed, the middle and its `shares` are the best guess."""
+        if self.exact or not self.upper - _NEAR < self.lower:
+            return self
+        return self._replace(estimate=Estimate((self.lower + self.upper) / 2, None, shares))
 
     def widened(self, error: float) -> "Finding":
         """Allow for rounding that moved the log2 of any world's weight by up to `error`."""

@@ -18,7 +18,6 @@ from procnet.jit import helper, inlined, inner_loop
 from procnet.plan.loops import BLOCK, DEEP, FIXED, KEPT, LOAD, PANELS, SUMMED, TILE, WIDE
 from procnet.tables.tiles import add_rows
 
-
 ROUNDING = 2.0**-52
 NO_BITS = (1 << 63) - 1
 _EXPONENTS = 1000
@@ -51,6 +50,12 @@ def is_linear(left: Record, right: Record) -> bool:
 def seconds_of(step: Record, slots: Records) -> float:
     slowdown = 1 if is_linear(slots[step.left], slots[step.right]) else _LOG_SLOWDOWN
     return float(step.seconds * slowdown)
+
+
+@inlined
+def _inside(step: Record) -> int:
+    """How many products there are at each kept position."""
+    return int(step.sizes[SUMMED] * step.sizes[WIDE] * step.sizes[DEEP] * step.sizes[BLOCK])
 
 
 @inlined
@@ -89,7 +94,7 @@ def multiply(
 def conclude(step: Record, slots: Records, arena: Floats, least: int, most: int) -> None:
     """Describe a finished table, given the extremes that `multiply` returned."""
     left, right, out = slots[step.left], slots[step.right], slots[step.out]
-    terms = step.sizes[SUMMED] * step.sizes[DEEP] + step.sizes[BLOCK]
+    terms = step.sizes[KEPT] * _inside(step) // out.size
     out.scale = left.scale + right.scale
     out.error = left.error + right.error + (terms + 1) * ROUNDING
     out.low = ((least + 1) >> 52) - 1023 if most else 0
@@ -107,7 +112,7 @@ def conclude(step: Record, slots: Records, arena: Floats, least: int, most: int)
     else:
         spread = max(-left.low, left.high) + max(-right.low, right.high)
         out.error += 4 * ROUNDING * spread
-        _settle(out, entries, 2.0 * terms * step.sizes[BLOCK])
+        _settle(out, entries, 2.0 * terms)
 
 
 @inner_loop
@@ -241,7 +246,7 @@ def _in_logs(
 ) -> None:
     left, right, out = tables
     nest = axes[step.edges[KEPT] : step.edges[FIXED]]
-    inside = step.sizes[SUMMED] * step.sizes[WIDE] * step.sizes[DEEP] * step.sizes[BLOCK]
+    inside = _inside(step)
     for adding in range(2):
         one, two, three = _seek(nest, digits, first * inside)
         for _ in range(first * inside, last * inside):

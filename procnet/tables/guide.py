@@ -25,6 +25,7 @@ from procnet.tables.powersum import BELIEVE, MATCH, PART, SEND, SURVEY, TASK, WE
 _TERM_SECONDS = 0.2e-9
 _VISIT_SECONDS = 0.5e-6
 _MOST_SHARED_BITS = 15
+_FOLLOWER = 0.02
 
 
 def rough_price(buckets: Buckets) -> tuple[float, float]:
@@ -105,6 +106,18 @@ class GuidePlan:
     def memory(self) -> int:
         """Bytes at the peak of the first pass. Later ones add `8 * message_entries`."""
         return 8 * (self.entries + self.tape.arena) + self.tape.slots.nbytes
+
+    def favour_leaves(self) -> None:
+        """Give nearly all of each bucket's weight to the mini-buckets with an original table.
+
+        With children eliminated before parents, those hold the variable's own distribution, which
+        sums to 1, and the others are nearly maximised. So the bound starts near what a Bayesian
+        network guarantees. With even weights it can start a hundred orders above.
+        """
+        buckets, bucket_of = self.buckets, owners(self.bucket_starts)
+        leads = np.isin(self.messages, buckets.consumer[: buckets.leaves])
+        weights = np.where(leads, 1.0, _FOLLOWER)
+        self.parts["share"] = weights / np.bincount(bucket_of, weights)[bucket_of]
 
     def later_pass(self) -> Records:
         """Beliefs go down, and then the messages are made again in their light."""
