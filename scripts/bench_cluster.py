@@ -100,9 +100,7 @@ def project(one, two):
         "their own, free transport and no extra work from finer slices. Planning takes as long as"
     )
     print("it did with two workers, or else the quarter of the slices' time that it is allowed.\n")
-    print(
-        "| work | workers | projected seconds | speed-up | largest limit |\n|---|---|---|---|---|"
-    )
+    print("| work | workers | seconds | speed-up | largest overhead |\n|---|---|---|---|---|")
     mean = statistics.mean(one["shards"])
     for name, total in (("this model", work), ("an hour", 3600.0)):
         for workers in (16, 64, 256):
@@ -113,7 +111,6 @@ def project(one, two):
             ideal = sum(shards) / workers
             serial = max(planning, ideal / 4) if total > work else planning
             limits = {
-                "the slices themselves": ideal,
                 "planning": serial,
                 "the coordinator's time per shard": loaded - free,
                 "the last shards": free - ideal,
@@ -135,9 +132,7 @@ def main():
     first, second = one["answer"].log10, two["answer"].log10
     assert first.lower <= second.upper and second.lower <= first.upper, "the answers differ"
     print(f"Z of a {side} by {side} grid. The workers' start is not timed.\n")
-    print(
-        "| workers | seconds | speed-up | planning | slices | shards | workers busy | their CPU time |"
-    )
+    print("| workers | seconds | speed-up | planning | slices | shards | busy | workers' CPU |")
     print("|---|---|---|---|---|---|---|---|")
     for count, run in enumerate((one, two), 1):
         seconds, slicing = run["answer"].seconds, run["end"] - run["start"]
