@@ -1,6 +1,6 @@
 """Write a diagnosis problem: which gates of an array multiplier are stuck?
 
-    python models/circuit.py [--bits 6] [--tests 12] [--faults 2] [--seed 1] [--out models/circuit]
+    python models/circuit.py [--bits 4] [--tests 12] [--faults 2] [--seed 1] [--out models/circuit]
 
 Each gate is sound, or stuck at 0 or at 1. The same chip multiplies several pairs of numbers, and
 we see the inputs and the product's bits. Every test is a copy of the circuit, and the copies share
@@ -21,7 +21,7 @@ import numpy as np
 import procnet
 
 HEALTH = ("sound", "stuck0", "stuck1")
-FAULT_CHANCE = 0.0005
+FAULT_CHANCE = 1e-5
 LOGIC = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
 
 
@@ -82,7 +82,7 @@ def diagnosis(bits, tests, faults, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    for name, default in {"bits": 6, "tests": 12, "faults": 2, "seed": 1}.items():
+    for name, default in {"bits": 4, "tests": 12, "faults": 2, "seed": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--out", default=Path(__file__).with_suffix(""))
     given = parser.parse_args()

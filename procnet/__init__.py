@@ -39,24 +39,31 @@ if TYPE_CHECKING:
     from procnet.model.noisy import NoisyOr as NoisyOr
     from procnet.model.structure.separation import independent as independent
     from procnet.model.variable import Variable as Variable
+    from procnet.queries.advise import advise as advise
     from procnet.queries.answer import Answer as Answer
     from procnet.queries.answer import Bound as Bound
+    from procnet.queries.decide import Strategy as Strategy
+    from procnet.queries.decide import decide as decide
+    from procnet.queries.decide import start_decision as start_decision
+    from procnet.queries.explain import explain as explain
+    from procnet.queries.explain import start_explain as start_explain
     from procnet.queries.info import info as info
     from procnet.queries.posterior import Marginal as Marginal
     from procnet.queries.posterior import Posterior as Posterior
+    from procnet.queries.predict import predict as predict
+    from procnet.queries.predict import predict_file as predict_file
     from procnet.queries.probability import probability as probability
     from procnet.queries.probability import start_probability as start_probability
     from procnet.queries.query import query as query
     from procnet.queries.query import start as start
+    from procnet.queries.resume import resume as resume
+    from procnet.queries.resume import start_resume as start_resume
+    from procnet.queries.sample import Samples as Samples
+    from procnet.queries.sample import sample as sample
+    from procnet.queries.solve import solve as solve
+    from procnet.views.report import report as report
 
 _HOMES = {
-    "explain": "queries.explain",
-    "decide": "queries.decide",
-    "solve": "queries.solve",
-    "predict": "queries.predict",
-    "sample": "queries.sample",
-    "advise": "queries.advise",
-    "resume": "queries.resume",
     "AllDifferent": "model.constraints",
     "Allowed": "model.constraints",
     "Answer": "queries.answer",
@@ -80,9 +87,14 @@ _HOMES = {
     "Predicate": "model.constraints",
     "ProcnetError": "errors",
     "Run": "engine.run",
+    "Samples": "queries.sample",
+    "Strategy": "queries.decide",
     "Utility": "model.decisions",
     "Variable": "model.variable",
+    "advise": "queries.advise",
     "convert": "model.conversions",
+    "decide": "queries.decide",
+    "explain": "queries.explain",
     "from_pgmpy": "formats.peers",
     "from_pyagrum": "formats.peers",
     "independent": "model.structure.separation",
@@ -91,11 +103,20 @@ _HOMES = {
     "load_constraints": "formats.constraints",
     "load_evidence": "formats.evidence",
     "log_linear": "model.loglinear",
+    "predict": "queries.predict",
+    "predict_file": "queries.predict",
     "probability": "queries.probability",
     "query": "queries.query",
+    "report": "views.report",
+    "resume": "queries.resume",
+    "sample": "queries.sample",
     "save": "formats",
+    "solve": "queries.solve",
     "start": "queries.query",
+    "start_decision": "queries.decide",
+    "start_explain": "queries.explain",
     "start_probability": "queries.probability",
+    "start_resume": "queries.resume",
     "to_pgmpy": "formats.peers",
     "to_pyagrum": "formats.peers",
 }

@@ -60,8 +60,7 @@ class Auto:
         if finding := solve_directly(problem, options):
             return finding._replace(notes={"method": "exact"})
         direct = direct_plan(problem, options)
-        # With a guide of one entry, every variable is to be a task.
-        planned = plan(problem, options.seed, direct.order if direct else None, options.guide == 1)
+        planned = plan(problem, options.seed, direct.order if direct else None, options.guide)
         if planned is None:
             return Finding(NOTHING, NOTHING, exact=True)
         self.reduction, search = planned

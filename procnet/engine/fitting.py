@@ -12,6 +12,7 @@ from procnet.tables.guide import Guide, rough_price
 LATER_PASS = 2.3
 """The price of a later pass, in first passes."""
 
+_MOST_SETBACKS = 3
 _UPPER_PACE, _LOWER_PACE = 0.85, 0.22
 """A lower guide extrapolates where an upper one averages, so it must take shorter steps."""
 
@@ -63,8 +64,10 @@ class Fitting:
         """How far the last pass moved the bound, for better or worse."""
         self.next_seconds = 0.0
         self._pace = _LOWER_PACE if guide.lower else _UPPER_PACE
+        if np.diff(guide.plan.bucket_starts).max(initial=0) > 8:  # Each pulls on all the others.
+            self._pace *= 0.6
         self._bound: float | None = None
-        self._took = 0.0
+        self._took, self._setbacks = 0.0, 0
 
     def finish_pass(self, budget: Budget) -> bool:
         if self.guide.done:
@@ -78,6 +81,7 @@ class Fitting:
         self.next_seconds = self._took * (LATER_PASS if before is None else 1)
         if before is not None:
             worse = bound < before if self.guide.lower else bound > before
+            self._setbacks += worse
             self.gain, self._pace = abs(bound - before), self._pace * (0.6 if worse else 0.93)
         self._bound, self._took = bound, 0.0
         return True
@@ -88,7 +92,12 @@ class Fitting:
         fits = (
             plan.memory + 8 * plan.message_entries < budget.memory and self.next_seconds < seconds
         )
-        if plan.buckets.is_whole or not fits or not self.gain > least_gain:
+        if (
+            plan.buckets.is_whole
+            or not fits
+            or self._setbacks > _MOST_SETBACKS
+            or not self.gain > least_gain
+        ):
             return False
         self.guide.tighten(self._pace)
         return True

@@ -39,6 +39,7 @@ _LOWER_SHARE, _UPPER_SHARE, _WAVE_SHARE = 0.4, 0.55, 0.55
 _LOWER_PASSES, _UPPER_PASSES = 36, 9
 """The work on a guide, in first passes, that its size is chosen to leave room for."""
 _GUIDE_MEMORY = 0.75
+_FIRST_ENTRIES = 1 << 10
 _AUDITION_SECONDS = 0.25
 _FAR = 10
 """A gap of so many bits is not about to close."""
@@ -61,6 +62,8 @@ class Guided:
         self._causal, self._uppers = False, {False: math.inf, True: math.inf}
         """Whether this round uses the causal order, and the best upper bound from each order."""
         self._most_entries = options.guide or 1 << 30
+        self._allowed = _FIRST_ENTRIES if options.method == "minterms" else math.inf
+        """Asked for minterms, the guide grows by steps even where it could solve all at once."""
         self._rng, self._samples = np.random.default_rng(options.seed), Samples()
         self._known = Finding()
         self._fitting: Fitting | None = None
@@ -69,6 +72,8 @@ class Guided:
         self._length = self._round_end = self._phase_end = 0.0
         self._slowness, self._progress = 1.0, True
         self._by_waves = NOTHING
+        self._waves_lead = False
+        """Whether the last wave closed most of the gap that its guide had left."""
         graph = problem.graph
         zero = np.repeat(np.where(graph.in_logs, NOTHING, 0.0), np.diff(graph.table_starts))
         self._may_lower = not (len(problem.targets) or tracer or (graph.values == zero).any())
@@ -140,7 +145,8 @@ class Guided:
             self._begin_upper_guide(budget)
 
     def _begin_upper_guide(self, budget: Budget) -> None:
-        seconds = self._phase(self._fit_guide, _UPPER_SHARE, budget)
+        share = _UPPER_SHARE / 2.5 if self._waves_lead else _UPPER_SHARE
+        seconds = self._phase(self._fit_guide, share, budget)
         buckets, last = self._buckets(seconds / _UPPER_PASSES, budget), self._fitting
         if last is not None and not last.guide.lower:
             before = last.guide.plan.buckets
@@ -161,7 +167,7 @@ class Guided:
         unsolved = np.ones_like(kept) if self._most_entries == 1 else kept
         return largest_buckets(
             lambda limit: eliminate(self._search.outline, order, limit=limit, unsolved=unsolved),
-            self._most_entries,
+            min(self._most_entries, self._allowed),
             seconds * budget.workers.count**0.5 / self._slowness,
             _GUIDE_MEMORY * budget.memory,
             budget,
@@ -196,6 +202,7 @@ class Guided:
             self._next = self._begin_round  # Not even the narrowest wave would get through.
         else:
             hopeless = self._problem.downward and self._gap > _FAR and self._by_waves > NOTHING
+            hopeless &= not self._waves_lead
             self._phase(self._send_waves, _WAVE_SHARE / (3 if hopeless else 1), budget)
         return (Finding(lower=bound) if guide.lower else Finding(upper=bound)).widened(error)
 
@@ -206,13 +213,21 @@ class Guided:
         waves = self._waves
         if waves.resting:
             # Where the gap is nearly closed, the bounds are as good as an estimate.
-            end = self._round_end if self._gap < 0.1 and self._samples.waves else self._phase_end
+            end = (
+                self._round_end
+                if (self._gap < 0.1 or self._waves_lead and self._gap < 3) and self._samples.waves
+                else self._phase_end
+            )
             if not waves.begin_bounding(end - budget.now, budget):
                 self._phase(self._send_samples, 1.0, budget)
                 return None
             self._progress = True
         finding = waves.step(budget)
-        self._by_waves, self.flow = max(self._by_waves, finding.lower), waves.flow
+        if finding.upper <= self._known.upper:
+            self.flow = waves.flow
+        self._by_waves = max(self._by_waves, finding.lower)
+        closed = self._fitting.guide.bound - finding.upper
+        self._waves_lead = closed > float(finding.upper) - float(self._by_waves)
         return finding
 
     def _send_samples(self, budget: Budget) -> Finding | None:
@@ -221,6 +236,7 @@ class Guided:
         seconds = self._phase_end - budget.now
         if waves.resting and not waves.begin_sample(seconds, self._rng, budget):
             self._next, self.stalled = self._begin_round, None if self._progress else waves.limit
+            self._allowed *= _GROWTH**2
             return None
         estimate = waves.step(budget).estimate
         return estimate and Finding(estimate=self._samples.add(waves.sample_width, estimate))

@@ -95,14 +95,17 @@ def reduce(problem: Problem, keep_all: bool = False) -> Reduction | None:
 
 
 def plan(
-    problem: Problem, seed: int, hint: Ints | None = None, keep_all: bool = False
+    problem: Problem, seed: int, hint: Ints | None = None, guide: int | None = None
 ) -> Planned | None:
-    """Simplify, and begin the search for an order. Where that looks dear, try harder to simplify."""
-    reduction = reduce(problem, keep_all)
+    """Simplify, and begin the search for an order. Where that looks dear, simplify harder.
+
+    A user who sets the `guide` gets the model as it was written, and with 1 every variable of it.
+    """
+    reduction = reduce(problem, keep_all=guide == 1)
     if reduction is None:
         return None
     plans = [Planned(reduction, reduction.problem.search(seed, hint))]
-    if keep_all or plans[0].search.tree.seconds < _CHEAP_SECONDS:
+    if guide or plans[0].search.tree.seconds < _CHEAP_SECONDS:
         return plans[0]
     hints: list[Ints | None] = [None]
     graph, error = problem.graph, 0.0

@@ -24,6 +24,8 @@ _LANE_CHILDREN = 1 << 17
 """A lane's batch and hash table stay in cache up to about here."""
 _LEAST_SHARED = 1 << 13
 """A lane of fewer minterms is done before another thread would wake."""
+_FREE_WIDTH = 512
+"""A narrower wave is hardly quicker, since most of its time goes on waking the nodes."""
 _MOST_LANES = 128
 _MOST_HELD = 1 << 12
 
@@ -64,7 +66,7 @@ class Waves:
         """Begin a wider wave, if there is room for one. The first is always begun."""
         widest = self._widest(seconds, 0.75 * budget.work_left, budget)
         if not self.width:
-            width = max(min(widest // 64, 256), min(widest, 16), 1)
+            width = max(min(self._widest(math.inf, budget.work_left / 8, budget), _FREE_WIDTH), 1)
             width = 1 if self._tracer or self._count < 32 else width
         elif widest >= 1.5 * self.width:
             # Grow so that the last wave is the widest that fits, and takes most of the time.
@@ -122,6 +124,7 @@ class Waves:
             batches = 2 * (batches + 2 * math.sqrt(self._count))
         by_memory = max(self._room(budget) / (batches * self._entry_bytes), 1)
         by_time = (seconds - self._fixed) / max(self._each, 1e-12)
+        by_time = max(by_time, _FREE_WIDTH * (seconds > self._fixed / 2))
         return max(
             int(min(by_time, by_memory, work / self._count, _MOST_LANES * _LANE_CHILDREN)), 0
         )
