@@ -37,7 +37,7 @@ def test_one_all_and_their_count(seed, way):
     assert allowed[place(one.assignment)] if allowed.any() else one.assignment is None
     every = procnet.solve(network, evidence, all=True, **way)
     assert sorted(map(place, every)) == [*map(tuple, np.argwhere(allowed))]
-    count = procnet.solve(network, evidence, count=True)
+    count = procnet.solve(network, evidence, count=True, **way)
     assert every.exact and count.exact and every.count == count.count == allowed.sum()
     json.dumps([answer.to_dict() for answer in (one, every, count)], allow_nan=False)
 
