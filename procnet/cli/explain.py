@@ -16,6 +16,8 @@ from procnet.cli import common, output
 @common.budget_options
 @click.option("--method", metavar="M", help="auto, exact or minterms.")
 @click.option("--guide", type=int, metavar="ENTRIES", help="The guide's largest product.")
+@common.save_option
+@common.cluster_option
 @output.options
 def command(model: Path, targets: tuple[str, ...], top: int, **options: Any) -> None:
     """The most probable joint state of the VARs, or of all unobserved variables."""

@@ -31,6 +31,7 @@ _NOTES = {
 @common.evidence_options
 @common.budget_options
 @common.method_options
+@common.cluster_option
 def command(
     model: Path,
     cases: Path,

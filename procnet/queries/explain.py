@@ -79,7 +79,12 @@ def _start(
     problem: Problem, targets: str | Iterable[str] | None, top: int, options: Options
 ) -> Run[Explanations]:
     problem = problem._replace(targets=targets_of(problem, targets))
-    return Run(Explaining(problem, _checked(top, problem, options), options), options)
+    top = _checked(top, problem, options)
+    if options.save or options.cluster:
+        from procnet.queries.explain_long import LongExplaining
+
+        return Run(LongExplaining(problem, top, options), options)
+    return Run(Explaining(problem, top, options), options)
 
 
 def _checked(top: object, problem: Problem, options: Options) -> int:

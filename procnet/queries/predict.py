@@ -20,7 +20,8 @@ from procnet.model.network import Network
 from procnet.plan.problem import Problem
 from procnet.queries.answer import import_pandas
 from procnet.queries.posing import DEFAULTS, Conditions, Findings, Likelihoods, pose, targets_of
-from procnet.queries.predict_scores import STATUSES, Job, Scores, score_in_turn
+from procnet.queries.predict_cluster import Scorer, scorer
+from procnet.queries.predict_scores import STATUSES, Job, Scores
 from procnet.runtime.options import Keywords, Options
 
 if TYPE_CHECKING:
@@ -70,8 +71,9 @@ def predict(
     layout = _Layout(job)
     numbers = np.empty((len(codes), len(layout.numbers)))
     picks = np.empty((len(codes), len(layout.choices)), np.int32)
-    for rows, scores in _scored(job, codes, progress):
-        numbers[rows], picks[rows] = scores.numbers, layout.picks(scores)
+    with scorer(job) as score:
+        for rows, scores in _scored(score, codes, progress):
+            numbers[rows], picks[rows] = scores.numbers, layout.picks(scores)
     choices = {
         name: pandas.Categorical.from_codes(column, states, validate=False)
         for (name, states), column in zip(layout.choices.items(), picks.T, strict=True)
@@ -113,10 +115,10 @@ def predict_file(
     choices = [["", *(cell(at, separator) for at in each)] for each in layout.choices.values()]
     firsts = starts_of([len(each) for each in choices]).astype(np.int32)
 
-    def lines() -> Iterator[str]:
+    def lines(score: Scorer) -> Iterator[str]:
         for block, codes in chain(ahead, blocks):
             words = Vocabulary([*(cell(at, separator) for at in block.texts), *chain(*choices)])
-            for rows, scores in _scored(job, codes, progress):
+            for rows, scores in _scored(score, codes, progress):
                 counts[:] += np.bincount(scores.status, minlength=len(counts))
                 added = layout.picks(scores) + firsts[:-1] + (len(block.texts) + 1)
                 picks = np.concatenate([block.picks[rows], added], axis=1, dtype=np.int32)
@@ -124,7 +126,8 @@ def predict_file(
 
     renaming = layout.renaming(header)
     names = [*(renaming.get(name, name) for name in header), *layout.numbers, *layout.choices]
-    write_cases(output, names, lines())
+    with scorer(job) as score:
+        write_cases(output, names, lines(score))
     return +Counter(dict(zip(STATUSES, counts.tolist(), strict=True)))
 
 
@@ -175,9 +178,9 @@ def _job(problem: Problem, heading: Heading, options: Options, cases: int) -> Jo
     return Job(problem, heading.variables, options, min(1 << cases.bit_length(), _MANY_CASES))
 
 
-def _scored(job: Job, codes: Codes, progress: Watcher) -> Iterator[tuple[slice, Scores]]:
+def _scored(score: Scorer, codes: Codes, progress: Watcher) -> Iterator[tuple[slice, Scores]]:
     done = 0
-    for scores in score_in_turn(job, codes):
+    for scores in score(codes):
         yield slice(done, done := done + len(scores.status)), scores
         if progress is not None:
             progress(len(scores.status))
