@@ -38,6 +38,11 @@ def conditioned(network: Network, *rules: str | Constraint) -> Network:
     if not rules:
         return network
     from procnet.model.formula import Formula
+    from procnet.model.rule import Rule
+
+    for rule in rules:
+        if not isinstance(rule, str | Rule):
+            raise InputError(f"expected a formula or a constraint, but got {rule!r}")
 
     def make() -> Network:
         return network.constrained(*(Formula(at) if isinstance(at, str) else at for at in rules))

@@ -74,7 +74,10 @@ class Finding(NamedTuple):
             slack = 2.0 ** min(2 * error + _ROUNDING, 1000)
             lower_shares = np.maximum(lower_shares / slack - TINY, 0.0)
             upper_shares = np.minimum(upper_shares * slack + TINY, 1.0)
-        lower, upper = lower - error - _spacing(lower), upper + error + _spacing(upper)
+        lower, upper = (
+            float(lower - error - _spacing(lower)),
+            float(upper + error + _spacing(upper)),
+        )
         return Finding._make([lower, upper, lower_shares, upper_shares, *rest])
 
 
