@@ -61,6 +61,7 @@ if TYPE_CHECKING:
     from procnet.queries.sample import Samples as Samples
     from procnet.queries.sample import sample as sample
     from procnet.queries.solve import solve as solve
+    from procnet.queries.solve import start_solve as start_solve
     from procnet.views.report import report as report
 
 _HOMES = {
@@ -117,6 +118,7 @@ _HOMES = {
     "start_explain": "queries.explain",
     "start_probability": "queries.probability",
     "start_resume": "queries.resume",
+    "start_solve": "queries.solve",
     "to_pgmpy": "formats.peers",
     "to_pyagrum": "formats.peers",
 }

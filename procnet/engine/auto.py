@@ -52,8 +52,8 @@ class Auto:
         if finding is None:
             return None
         flow = Flow(self.scheduler.guided.flow, self.reduction.name)
-        notes = {"method": "minterms" if self.scheduler.exact is None else "exact", "flow": flow}
-        return self.reduction.restore(finding)._replace(notes=notes)
+        method = "minterms" if self.scheduler.exact is None else "exact"
+        return self.reduction.restore(finding)._replace(notes={"method": method, "flow": flow})
 
     def _prepare(self, budget: Budget) -> Finding | None:
         problem, options = self._problem, self._options

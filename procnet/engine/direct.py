@@ -11,7 +11,7 @@ import numpy as np
 
 from procnet.arrays import Ints
 from procnet.engine.cache import cached
-from procnet.engine.shares import consistent_states, restoration
+from procnet.methods.shares import consistent_states, restoration
 from procnet.plan.outline import flagged, outline_of
 from procnet.plan.problem import Problem
 from procnet.plan.search import OrderSearch

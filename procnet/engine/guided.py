@@ -215,7 +215,7 @@ class Guided:
             # Where the gap is nearly closed, the bounds are as good as an estimate.
             end = (
                 self._round_end
-                if (self._gap < 0.1 or self._waves_lead and self._gap < 3) and self._samples.waves
+                if (self._gap < 0.1 or (self._waves_lead and self._gap < 3)) and self._samples.waves
                 else self._phase_end
             )
             if not waves.begin_bounding(end - budget.now, budget):

@@ -27,7 +27,7 @@ class Hunch:
         return not self._over
 
     def outranks(self, finding: Finding) -> bool:
-        """Whether this is a better guess than the finding's, which is so until that has an error."""
+        """Whether this guess beats the finding's, as it does until that has a standard error."""
         return self._given and finding.estimate is not None and finding.estimate.stderr is None
 
     def step(self, budget: Budget) -> Finding | None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from procnet.engine.shares import consistent_states, restoration
+from procnet.methods.shares import consistent_states, restoration
 from procnet.plan.outline import flagged
 from procnet.plan.problem import Problem
 from procnet.runtime.batch import NOTHING
@@ -46,6 +46,7 @@ class Inquiry:
         self.width = _width(self.finding)
         """Of the widest interval among the shares."""
         self._restored = self._saved = False
+        self._budget: Budget | None = None
 
     @property
     def notes(self) -> dict[str, object]:
@@ -55,8 +56,14 @@ class Inquiry:
             {"method": "auto"} | notes if self._name == "auto" else notes | {"method": self._name}
         )
 
+    def renew(self, budget: Budget) -> None:
+        """Under another budget, forget the reason that the method gave for stopping."""
+        if budget is not self._budget:
+            self._budget, self.finding = budget, self.finding._replace(stop=None)
+
     def step(self, budget: Budget) -> bool:
         """Work for a while, and say whether there is news."""
+        self.renew(budget)
         new = self.method.step(budget)
         if self._restored or self._saved:
             self._plan.tend(self._saved)

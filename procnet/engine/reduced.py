@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from procnet.arrays import Flags, Ints, starts_of
-from procnet.engine.shares import Restoration, restoration
+from procnet.methods.shares import Restoration, restoration
 from procnet.model.factor_graph import FactorGraph
 from procnet.model.variable import Variable
 from procnet.plan.gates import rechain

@@ -78,13 +78,17 @@ class Run(Generic[_Answer]):
         self._budget = self._new_budget(used)
         self._working: Future[None] | None = None
         self._reported = False
+        self._renewed = False
+        """Whether the solver has yet to see a fresh budget, which may lift its reason to stop."""
         self._stepping = threading.RLock()
         self._keeper = self._new_keeper(options)
 
     @property
     def progress(self) -> Progress:
         budget, before = self._budget, self._before
-        stop = self.solver.verdict(self.options.tol) or budget.stop
+        verdict = self.solver.verdict(self.options.tol)
+        lifted = self._renewed and verdict in ("work", "memory")
+        stop = (None if lifted else verdict) or budget.stop
         return Progress(stop, before.seconds + budget.seconds, before.minterms + budget.minterms)
 
     @property
@@ -127,6 +131,7 @@ class Run(Generic[_Answer]):
             self._keeper = self._new_keeper(chosen)
         self._before, self.options = self.progress, chosen
         self._budget, self._reported = self._budget.renewed(self._new_budget(0.0)), False
+        self._renewed = True
 
     def __iter__(self) -> Iterator[_Answer]:
         while not self._reported:
@@ -169,6 +174,7 @@ class Run(Generic[_Answer]):
                 if self.progress.stop:
                     return
                 news = self.solver.step(budget)
+                self._renewed = False
                 if self._keeper is not None and self._keeper.due:
                     self._keeper.save(self.options, self.progress)
             if news and until_news:

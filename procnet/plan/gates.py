@@ -206,7 +206,7 @@ def _form(entries: bytes, shape: tuple[int, ...], off: int) -> _Form | None:
         return None
     effects = []
     for parent in range(len(quiet)):
-        alone = table[(*quiet[:parent], slice(None), *quiet[parent + 1 :])]
+        alone = np.moveaxis(table, parent, -2)[quiet[:parent] + quiet[parent + 1 :]]
         effects.append(np.maximum(alone - [0, leak[1]], 0) / leak[0])
     again = reduce(lambda so_far, effect: _either(so_far[..., None, :], effect), effects, leak)
     return _Form(leak, effects) if (np.abs(again - table) <= _CLOSE * table).all() else None

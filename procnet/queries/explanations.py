@@ -80,9 +80,9 @@ class Explanations(Answer):
 
     def to_pandas(self) -> "pandas.DataFrame":
         """A row for each explanation, indexed by the bounds on its log10."""
-        pandas = import_pandas()
-        bounds = pandas.DataFrame([at.log10[:3] for at in self], columns=Bound._fields[:3])
-        frame: pandas.DataFrame = pandas.DataFrame(
+        frames = import_pandas()
+        bounds = frames.DataFrame([at.log10[:3] for at in self], columns=Bound._fields[:3])
+        frame: pandas.DataFrame = frames.DataFrame(
             [explanation.assignment for explanation in self],
             pandas.MultiIndex.from_frame(bounds.add_prefix("log10_")),
             [variable.name for variable in self._variables],

@@ -158,8 +158,8 @@ class Posterior(Answer, Mapping[str, Marginal]):
         else:
             index = frames.MultiIndex.from_tuples(list(self.joint), names=list(self))
         columns = zip(Bound._fields, _columns(self._finding), strict=True)
-        frame: pandas.DataFrame
-        frame = frames.DataFrame({key: at for key, at in columns if at is not None}, index=index)
+        table = {key: at for key, at in columns if at is not None}
+        frame: pandas.DataFrame = frames.DataFrame(table, index=index)
         return frame
 
     def __getitem__(self, name: str) -> Marginal:

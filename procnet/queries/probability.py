@@ -126,6 +126,8 @@ class Weighing:
 
     def step(self, budget: Budget) -> bool:
         """Work on the side that has had less time, of those that matter to the ratio."""
+        for inquiry in self.inquiries:
+            inquiry.renew(budget)
         findings = [inquiry.finding for inquiry in self.inquiries]
         sides = [at for at, finding in enumerate(findings) if not (finding.exact or finding.stop)]
         gaps = [findings[at].upper - findings[at].lower for at in sides]

@@ -8,11 +8,14 @@ loses nothing and the same network can be driven again.
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+import numpy as np
 import trio
 
 from procnet.runtime.batch import Batch
 from procnet.runtime.budget import Budget
 from procnet.runtime.workers import Workers
+
+_LANES_PER_TURN = 4
 
 
 class ProcessNetwork(Protocol):
@@ -36,6 +39,9 @@ class ProcessNetwork(Protocol):
 
 def drive(network: ProcessNetwork, budget: Budget) -> None:
     """Run the network until it is idle or the budget is spent. Not for use inside Trio."""
+    # glibc hands freed batches back to the kernel, and threads then queue up to fault them in
+    # again, until it has seen one block this large come and go.
+    np.empty(31 << 20, np.uint8)
     trio.run(serve, network, budget)
 
 
@@ -60,7 +66,7 @@ async def serve(network: ProcessNetwork, budget: Budget) -> None:
             if not network.ready(node):
                 await sleepers[node].park()
                 continue
-            budget.send(*turn(network, node, budget.workers))
+            budget.send(*turn(network, node, budget.workers, _LANES_PER_TURN))
             wake()
             if not network.closed(node):
                 await trio.lowlevel.checkpoint()
@@ -70,11 +76,11 @@ async def serve(network: ProcessNetwork, budget: Budget) -> None:
         wake()
 
 
-def turn(network: ProcessNetwork, node: int, workers: Workers) -> tuple[int, int]:
-    """Pass one batch through the node on each thread. Count the minterms sent, and the lanes."""
-    lanes, before = network.ready(node)[: workers.count], network.sent
+def turn(network: ProcessNetwork, node: int, workers: Workers, each: int = 1) -> tuple[int, int]:
+    """Pass `each` batches through the node on each thread. Count the minterms, and the threads."""
+    lanes, before = network.ready(node)[: workers.count * each], network.sent
     outputs = workers.map(lambda lane: network.extend(node, lane, network.take(node, lane)), lanes)
     # In the order of the lanes, and not of their finishing, so that a run repeats.
     for lane, children in zip(lanes, outputs, strict=True):
         network.deliver(node, lane, children)
-    return network.sent - before, len(lanes)
+    return network.sent - before, min(len(lanes), workers.count)

@@ -152,11 +152,10 @@ class Guide:
         self, plan: GuidePlan, states: Ints, threads: int = 1, lower: bool = False
     ) -> None:
         self.plan, logs = plan, np.empty(plan.entries)
-        self.lower, shifts = lower, logs[plan.first_shift : -1]
-        shifts[:] = 0.0
+        self.lower, logs[plan.first_shift :] = lower, 0.0
         self.store = Store(plan.graph.cards, *plan.scopes, plan.offsets, plan.inputs, logs)
         views = np.full((threads, plan.view_entries), -np.inf)
-        self.fit = Fit(plan.parts.copy(), shifts, views, np.zeros(0))
+        self.fit = Fit(plan.parts.copy(), views, np.zeros(0))
         if lower:
             self.fit.parts["share"] = -1.0
             self.fit.parts["share"][plan.bucket_starts[:-1]] = np.diff(plan.bucket_starts)

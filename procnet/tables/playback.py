@@ -11,13 +11,12 @@ from procnet.plan.loops import EXPORT, FIXED, KEPT, LOAD, MULTIPLY, NORMALISE
 from procnet.plan.tape import Tape
 from procnet.runtime.workers import SHARE_SECONDS, TURN_SECONDS, Workers
 from procnet.tables.contraction import (
-    NO_BITS,
     ROUNDING,
     conclude,
     multiply,
-    new_scratch,
     seconds_of,
 )
+from procnet.tables.nests import NO_BITS, new_scratch
 
 
 class Playback:

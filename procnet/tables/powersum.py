@@ -1,24 +1,25 @@
 """The arithmetic of weighted mini-buckets, on tables of base-2 logarithms.
 
 A mini-bucket with weight w sends (sum over x of product^(1/w))^w, which is the maximum when w is
-0. By Hoelder's inequality the messages of a bucket multiply to at least its true sum if their
-weights add up to 1. If all but the first are negative, they multiply to at most that sum. Each product is
-first *shifted* by a table over the variables that all the mini-buckets share. The shifts of a
-bucket cancel, so any choice is sound. A good one makes their *views* of those variables agree, and
-then little is lost by summing x out of each alone.
+0. The weights of a bucket add up to 1. By Hoelder's inequality its messages then multiply to at
+least its true sum, or to at most that sum if all weights but the first are negative.
+
+Each product is first *shifted* by a table over the variables that all the mini-buckets share. The
+shifts of a bucket cancel, so any choice is sound. A good one makes their *views* of those
+variables agree, and then little is lost by summing x out of each alone.
 
 A product is never stored. It is rebuilt in blocks of columns, with a row for each state of x.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from procnet.arrays import Floats, Ints, Offsets, Record, Records
+from procnet.arrays import Floats, Ints, Offsets, Records
 from procnet.intrinsics import exp2, log2
 from procnet.jit import helper, inner_loop, kernel
 from procnet.runtime.workers import TURN_SECONDS
+from procnet.tables.matching import match
 
 SURVEY, WEIGH, MATCH, SEND, BELIEVE = range(5)
 """SURVEY finds a mini-bucket's view from below. WEIGH finds it in the light of the beliefs
@@ -37,8 +38,6 @@ and whose largest magnitude is its `reach`. Its view is at `row`, and is followe
 """
 
 _BLOCK = 256
-_LEAST_SHARE = 0.002
-_LEAST_BELIEF = 0.002
 
 
 class Store(NamedTuple):
@@ -54,8 +53,6 @@ class Store(NamedTuple):
 
 class Fit(NamedTuple):
     parts: Records
-    shifts: Floats
-    """The part of the store that holds them."""
     views: Floats
     """For the bucket in hand, with one copy for each thread."""
     beliefs: Floats
@@ -73,7 +70,7 @@ def play(store: Store, fit: Fit, tasks: Records, first: int, longest: float, pac
         spent += task.seconds
         if task.action == MATCH:
             informed = tasks[index - 1].action == WEIGH
-            _match(store.logs, fit.views, fit.parts[task.part : task.end], informed, pace)
+            match(store.logs, fit.views, fit.parts[task.part : task.end], informed, pace)
         else:
             visit(store, fit, task.action, task.part, 0.0, 1.0, first - first)
     return len(tasks)
@@ -253,7 +250,7 @@ def _survey(
 ) -> None:
     """Fold a block's power sums into the view. A cell stays at zero only if all its terms are.
 
-    Under a negative weight it is the view of the reciprocals, which `_match` turns back.
+    Under a negative weight it is the view of the reciprocals, which `match` turns back.
     """
     for state in range(len(product) if weight < 0 else 0):
         for column in range(product.shape[1]):
@@ -279,76 +276,3 @@ def _survey(
             _add_into(sums, 0, offsets, spare[2:])
         for cell in range(span):
             cells[cell] = peaks[cell] + (weight * log2(sums[cell]) if weight else 0.0)
-
-
-@inner_loop
-def _match(logs: Floats, views: Floats, parts: Records, informed: bool, pace: float) -> None:
-    """Move the mini-buckets' views towards their geometric mean, and clear them for the next."""
-    cells, end = parts[0].cells, parts[len(parts) - 1].row + parts[0].cells + 1
-    own, agreed = views[0], views[0][end:][:cells]
-    for thread in range(1, len(views)):
-        for part in parts:
-            _gather_view(own[part.row :][: cells + 1], views[thread][part.row :], part, informed)
-    if informed:
-        for part in parts:
-            view, total = own[part.row :], 1e-300
-            for cell in range(cells):
-                total += view[cell]
-            for cell in range(cells + 1):
-                view[cell] /= total
-        _sum_views(own, parts, agreed)
-        for part in parts:  # No view counts as far below the others: that would overshoot.
-            view, weight = own[part.row :], part.share * part.heat
-            for cell in range(cells):
-                view[cell] = weight * log2(view[cell] + _LEAST_BELIEF * agreed[cell] + 1e-300)
-    for part in parts:
-        for cell in range(part.row, part.row + cells if part.share < 0 and not informed else 0):
-            own[cell] = -own[cell]
-    _sum_views(own, parts, agreed)
-    for part in parts:
-        view, shift, reach = own[part.row :], logs[part.shift :], part.reach
-        for cell in range(cells):
-            change = pace * (part.share * agreed[cell] - view[cell])
-            shift[cell] = moved = shift[cell] + change if agreed[cell] > -np.inf else -np.inf
-            reach = abs(moved) if reach < abs(moved) < np.inf else reach
-        part.reach = reach
-    if informed and parts[1].share > 0:
-        _reweigh(own, parts, pace)
-    for thread in range(len(views)):
-        for place in range(end + cells):
-            views[thread, place] = 0.0 if informed else -np.inf
-
-
-@inner_loop
-def _gather_view(view: Floats, other: Floats, part: Record, informed: bool) -> None:
-    weight = abs(part.share * part.heat)
-    for cell in range(len(view)):
-        small, large = min(view[cell], other[cell]), max(view[cell], other[cell])
-        if informed:
-            view[cell] = small + large
-        else:
-            view[cell] = large + (
-                weight * log2(1 + exp2((small - large) / weight)) if weight else 0
-            )
-
-
-@inner_loop
-def _sum_views(views: Floats, parts: Records, total: Floats) -> None:
-    for index in range(len(parts)):
-        view = views[parts[index].row :]
-        for cell in range(len(total)):
-            total[cell] = total[cell] + view[cell] if index else view[cell]
-
-
-@inner_loop
-def _reweigh(views: Floats, parts: Records, pace: float) -> None:
-    """The bound's slope in a weight is that mini-bucket's entropy, so weight goes where it is low."""
-    mean = total = 0.0
-    for part in parts:
-        mean += part.share * views[part.row + part.cells]
-    for part in parts:
-        excess = views[part.row + part.cells] - mean
-        part.share = max(part.share * math.exp(-4 * pace * part.share * excess), _LEAST_SHARE)
-        total += part.share
-    for part in parts:
-        part.share /= total

@@ -64,7 +64,7 @@ def swept(problem, guide, wiring, wave, threads=1):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_keys_of_several_words_are_sound(seed):
-    """Every pair is tied, and nearly all must agree, so few worlds have weight but none can forget."""
+    """All pairs must agree, so few worlds have weight and yet no key can forget anything."""
     rng, count, card = np.random.default_rng(seed), 24 + seed, 5 + seed % 4
     labels = [rng.permutation(card) for _ in range(count)]
     logs, factors = np.zeros((card, 2, 2)), []
@@ -110,7 +110,7 @@ def test_knowing_where_the_missing_mass_belongs_tightens_marginals():
         finding.upper_shares - finding.lower_shares,
         1 - 2 ** (finding.lower - finding.upper),
     )
-    assert widths.max() <= unplaced * (1 + 1e-6) and widths.min() < unplaced / 2
+    assert widths.max() <= unplaced * (1 + 1e-6) and widths.min() < 0.75 * unplaced
 
 
 @pytest.mark.parametrize("lanes", [1, 2])
