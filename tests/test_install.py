@@ -105,6 +105,20 @@ def test_a_read_only_install_answers_about_an_example(installed):
     assert "site-packages" in where
 
 
+def test_the_showcase_finds_its_model_and_readings_in_the_wheel(installed):
+    question = ("query", "circuit", "or29", "--evidence", "circuit.json", "--tol", "0.01")
+    done = installed("procnet", *question, "--time", "600", "--json")
+    assert (done.returncode, done.stderr) == (0, "")
+    answer = json.loads(done.stdout)
+    stuck = answer["marginals"]["or29"]["stuck1"]
+    assert answer["stop"] == "tolerance" and 0.18 < stuck["lower"] <= stuck["upper"] < 0.22
+
+
+def test_the_example_cases_are_in_the_wheel(installed):
+    done = installed("procnet", "predict", "asia", "asia_cases.csv", "lung")
+    assert done.stdout.splitlines()[-1] == "Cy,,,0.055,0.945,no,exact"
+
+
 def test_a_missing_extra_names_its_install_command(installed):
     done = installed("procnet", "prob", "asia", "--cluster", "local")
     assert done.returncode == 2 and len(done.stderr.splitlines()) == 1

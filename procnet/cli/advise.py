@@ -22,7 +22,8 @@ def command(model: Path, target: str, candidates: tuple[str, ...], **options: An
 
     display = output.Display.taken_from(options)
     request = common.read_request(model, options)
-    consultation = Consultation(request.network, target, candidates=candidates, **request.keywords)
+    names = request.named(candidates)
+    consultation = Consultation(request.network, target, candidates=names, **request.keywords)
     try:
         display.show(consultation.finish())
     except KeyboardInterrupt:

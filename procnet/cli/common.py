@@ -1,7 +1,9 @@
 """The options that commands share, and their way into the API's arguments."""
 
-from collections.abc import Callable
+import glob
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -77,6 +79,19 @@ class Request:
     keywords: dict[str, Any]
     seconds: float
     """Spent on reading. It has been taken off the time limit."""
+
+    def named(self, words: Iterable[str]) -> list[str]:
+        """The VARs of a command line. In a word that is no variable's name, `*` is any text."""
+        names: list[str] = []
+        for word in words:
+            if "*" not in word or word in self.network.names:
+                names.append(word)
+                continue
+            pattern = "*".join(map(glob.escape, word.split("*")))
+            if not (found := [name for name in self.network.names if fnmatchcase(name, pattern)]):
+                raise InputError(f"no variable's name matches {word!r}")
+            names += found
+        return names
 
 
 def read_request(model: Path, given: dict[str, Any]) -> Request:

@@ -20,4 +20,4 @@ def command(model: Path, targets: tuple[str, ...], **options: Any) -> None:
 
     display = output.Display.taken_from(options)
     request = common.read_request(model, options)
-    display.show(info(request.network, targets, **request.keywords))
+    display.show(info(request.network, request.named(targets), **request.keywords))

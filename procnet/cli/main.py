@@ -20,8 +20,9 @@ BAD_INPUT, IMPOSSIBLE, INTERRUPTED, BROKEN_PIPE = 2, 3, 130, 141
 _EXPECTED = (ProcnetError, KeyboardInterrupt, OSError, MemoryError, ImportError)
 _NO_KERNELS = {"convert", "independent", "--help", "-h"}
 _EPILOG = """\b
-MODEL is a file, or the name of an example:
-  procnet query asia lung -e xray=yes"""
+MODEL is a file, or the name of an example. In a VAR, * is any text:
+  procnet query asia lung -e xray=yes
+  procnet query circuit 'xor*' --evidence circuit.json --tol 0.001"""
 
 
 class _Commands(click.Group):

@@ -51,7 +51,7 @@ def command(
     keywords: dict[str, Any] = request.keywords | {"time": options["time"], "ignore": ignore}
     with _progress(rows_on_screen=output is None and sys.stdout.isatty()) as progress:
         counts = predict_file(
-            request.network, cases, output, targets, progress=progress, **keywords
+            request.network, cases, output, request.named(targets), progress=progress, **keywords
         )
     for status, note in _NOTES.items():
         if counts[status]:

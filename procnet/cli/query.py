@@ -29,6 +29,6 @@ def command(
 
     display = output.Display.taken_from(options)
     request = common.read_request(model, options)
-    run = start(request.network, targets, joint=joint, **request.keywords)
+    run = start(request.network, request.named(targets), joint=joint, **request.keywords)
     run.backdate(request.seconds)
     display.follow(run)

@@ -40,7 +40,9 @@ def command(
     if path is not None and path.exists() and model.exists() and path.samefile(model):
         raise click.UsageError("-o names the model itself")
     request = common.read_request(model, options)
-    drawing = Drawing(request.network, count, variables=variables, **request.keywords)
+    drawing = Drawing(
+        request.network, count, variables=request.named(variables), **request.keywords
+    )
     if display.as_json:
         display.show(drawing.collect(_JSON_BYTES))
         return

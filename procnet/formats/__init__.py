@@ -8,7 +8,7 @@ from importlib import import_module
 
 from procnet.errors import InputError
 from procnet.formats import limits
-from procnet.formats.examples import located
+from procnet.formats.examples import located_model
 from procnet.formats.text import LineError, Location, extension, in_file, read_text, write_text
 from procnet.model.network import Network
 
@@ -45,7 +45,7 @@ def load(path: Location) -> Network:
     The format is told by how the file starts, and failing that by its extension.
     """
     with in_file(path):
-        path = located(path)
+        path = located_model(path)
         kind = extension(path)
         if kind in _UNSUPPORTED:
             raise InputError(_UNSUPPORTED[kind])

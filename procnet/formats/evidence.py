@@ -8,6 +8,7 @@ from typing import Any
 
 from procnet.errors import InputError
 from procnet.formats import dne
+from procnet.formats.examples import located
 from procnet.formats.numbers import Numbers
 from procnet.formats.text import LineError, Location, extension, in_file, read_text
 from procnet.formats.uai import uncommented
@@ -22,9 +23,9 @@ _Pairs = Iterable[tuple[str, str | list[float]]]
 
 
 def load_evidence(path: Location, network: Network) -> Findings:
-    """Read an evidence file. Names come back as the network spells them."""
+    """Read an evidence file, or an example's. Names come back as the network spells them."""
     with in_file(path):
-        return read_evidence(read_text(path), network, extension(path))
+        return read_evidence(read_text(located(path)), network, extension(path))
 
 
 def read_evidence(text: str, network: Network, kind: str = "") -> Findings:

@@ -1,4 +1,4 @@
-"""The example models, which can be named from any folder."""
+"""The example models, with their evidence and cases, which can be named from any folder."""
 
 import os
 from pathlib import Path
@@ -19,16 +19,25 @@ def examples() -> dict[str, Path]:
 
 
 def located(path: Location) -> Location:
-    """The path itself, unless it is a bare name that no file has and an example does."""
-    name = os.fspath(path)
-    if os.path.dirname(name) or (os.path.lexists(name) and not os.path.isdir(name)):
+    """The path itself, unless it is a bare name that no file has and an example's file does."""
+    if not _is_vacant(name := os.fspath(path)):
         return path
+    return next((file for file in _files() if file.name == name), path)
+
+
+def located_model(path: Location) -> Location:
+    """The same for a model, which may also be named without its extensions."""
+    name = os.fspath(path)
+    if "." in name or not _is_vacant(name):
+        return located(path)
     known = examples()
-    if found := (known | {file.name: file for file in _files()}).get(name):
-        return found
-    if known and "." not in name and not os.path.isdir(name):
+    if known and name not in known and not os.path.isdir(name):
         raise InputError(f"there is no such file, and the examples are {', '.join(known)}")
-    return path
+    return known.get(name, path)
+
+
+def _is_vacant(name: str) -> bool:
+    return not os.path.dirname(name) and (os.path.isdir(name) or not os.path.lexists(name))
 
 
 def _files() -> list[Path]:

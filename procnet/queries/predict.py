@@ -15,6 +15,7 @@ from procnet.formats.cases import cell, separator_for, write_cases
 from procnet.formats.cases_bytes import DIGITS, Vocabulary
 from procnet.formats.cases_columns import UNOBSERVED, Codes, Heading
 from procnet.formats.cases_reader import Block, CaseFile
+from procnet.formats.examples import located
 from procnet.formats.text import Location, in_file
 from procnet.model.network import Network
 from procnet.plan.problem import Problem
@@ -190,7 +191,7 @@ def _opened(
     path: Location, network: Network, ignore: Names, piece: int
 ) -> tuple[Sequence[str], Heading, Iterator[tuple[Block, Codes]]]:
     with in_file(path):
-        file = CaseFile(path, network, piece)
+        file = CaseFile(located(path), network, piece)
         heading = Heading(network, file.header, _listed(ignore))
 
     def blocks() -> Iterator[tuple[Block, Codes]]:

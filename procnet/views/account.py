@@ -30,16 +30,17 @@ def account(answer: Answer, command: bool) -> list[str]:
         facts.append(digits.duration(answer.seconds))
     if answer.minterms:
         facts.append(f"{answer.minterms:,} minterms")
-    guessing = answer.method in _GUESSERS and not answer.exact
-    if guessing and answer.stop == "work":  # It may just have converged.
-        reason = "Stopped"
-    line = f"{reason} ({', '.join(facts)})."
-    if guessing:
-        line += f" This method only estimates: leave out {option('method')} for tight bounds."
-    elif lever:
-        line += f" A {direction} {option(lever)} would tighten the bounds."
+    advice = f" A {direction} {option(lever)} would tighten the bounds." if lever else ""
+    if hasattr(answer, "log10_weights") and not answer.exact:
+        reason = "Weighted rows"
+        advice = f" Exact ones need a larger {option('time')} or {option('memory')}."
+    elif answer.method in _GUESSERS and not answer.exact:
+        if answer.stop == "work":  # Such a method also says so when it has no more to do.
+            reason = "Converged" if answer.notes.get("converged") else "Stopped"
+        advice = f" This method only estimates: leave out {option('method')} for tight bounds."
     elif answer.stop == "interrupted":
-        line += " A longer run would tighten the bounds."
+        advice = " A longer run would tighten the bounds."
+    line = f"{reason} ({', '.join(facts)}).{advice}"
     notes = [f"{key.replace('_', ' ')}: {_note(value)}" for key, value in answer.notes.items()]
     return [printable("; ".join(notes)), line] if notes else [line]
 

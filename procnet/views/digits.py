@@ -77,8 +77,8 @@ def power(log10: Bound, exact: bool = False) -> Figure:
 
 def size(count: float) -> str:
     """Bytes, in the units that --memory takes."""
-    for unit in ("B", "KB", "MB", "GB", "TB"):
-        if count < 999.5 or unit == "TB":
+    for unit in ("B", "KB", "MB", "GB", "TB", "PB"):
+        if count < 999.5 or unit == "PB":
             break
         count /= 1024
     return f"{count:.3g}{unit}"
