@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from procnet.arrays import Floats, Ints, Records
 from procnet.intrinsics import scrambled
 from procnet.jit import inlined, inner_loop, kernel
-from procnet.methods.andor_domains import (
+from procnet.methods.andor.domains import (
     EFFORT,
     TRAIL,
     UNASSIGNED,
@@ -26,7 +26,7 @@ from procnet.methods.andor_domains import (
     look_ahead,
     undo,
 )
-from procnet.methods.andor_tree import NONE
+from procnet.methods.andor.tree import NONE
 from procnet.plan.outline import Scopes
 from procnet.tables.powersum import Store
 

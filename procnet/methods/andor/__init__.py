@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from procnet.arrays import Floats, Ints, spans, starts_of
-from procnet.methods.andor_domains import EFFORT, new_domains
-from procnet.methods.andor_search import (
+from procnet.methods.andor.domains import EFFORT, new_domains
+from procnet.methods.andor.search import (
     AT,
     DEAD_ENDS,
     FILLED,
@@ -23,7 +23,7 @@ from procnet.methods.andor_search import (
     search,
     survey,
 )
-from procnet.methods.andor_tree import NONE, PseudoTree, pseudo_tree
+from procnet.methods.andor.tree import NONE, PseudoTree, pseudo_tree
 from procnet.plan.buckets import eliminate
 from procnet.plan.order import min_fill
 from procnet.plan.outline import Scopes, flagged, outline_of
