@@ -15,7 +15,7 @@ import numpy as np
 import procnet
 from procnet import BayesianNetwork, Node
 from procnet.check import check
-from procnet.minterms.classic_sink import Sink
+from procnet.minterms.classic.sink import Sink
 
 ROOT = Path(__file__).parent.parent
 CLAIM = 0.67

@@ -12,7 +12,7 @@ from procnet.check.spin import promela_of
 from procnet.check.worlds import MOST_WORLDS, answer
 from procnet.engine.run import Stopwatch
 from procnet.errors import InputError
-from procnet.minterms.classic_nodes import Layout
+from procnet.minterms.classic.nodes import Layout
 from procnet.model.bayesian import BayesianNetwork
 from procnet.model.names import find
 from procnet.model.network import Network

@@ -10,7 +10,7 @@ from procnet.check import worlds
 from procnet.check.scenario import Faults, Move, Scenario, State
 from procnet.check.worlds import SLACK, Minterms, pairs
 from procnet.minterms.classic import Circuit, wire_classic
-from procnet.minterms.classic_nodes import Layout
+from procnet.minterms.classic.nodes import Layout
 from procnet.plan.problem import Problem
 from procnet.runtime.batch import NOTHING, Batch
 from procnet.runtime.finding import Finding

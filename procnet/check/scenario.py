@@ -15,7 +15,7 @@ import numpy as np
 
 from procnet.arrays import Floats
 from procnet.check.worlds import SLACK, number, pairs
-from procnet.minterms.classic_join import Buffer
+from procnet.minterms.classic.join import Buffer
 from procnet.runtime.batch import Batch
 from procnet.runtime.finding import Finding
 from procnet.runtime.ledger import Place

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from procnet.errors import InputError
-from procnet.minterms.classic_nodes import Layout
+from procnet.minterms.classic.nodes import Layout
 from procnet.runtime.batch import NOTHING
 
 MOST_BITS = 7

@@ -3,8 +3,8 @@
 import trio
 
 from procnet.minterms.classic import wire_classic
-from procnet.minterms.classic_nodes import Layout
-from procnet.minterms.classic_tasks import Dispatcher
+from procnet.minterms.classic.nodes import Layout
+from procnet.minterms.classic.tasks import Dispatcher
 from procnet.plan.problem import Problem
 from procnet.runtime.budget import Budget
 from procnet.runtime.finding import Finding

@@ -12,8 +12,8 @@ from procnet import BayesianNetwork, Node
 from procnet.check import check
 from procnet.cli.main import main
 from procnet.minterms.classic import ClassicNetwork
-from procnet.minterms.classic_join import Join
-from procnet.minterms.classic_nodes import Layout
+from procnet.minterms.classic.join import Join
+from procnet.minterms.classic.nodes import Layout
 from procnet.minterms.node import GuidedNode
 from procnet.runtime import channel
 from procnet.runtime.batch import Batch, joined

@@ -24,9 +24,9 @@ from typing import NamedTuple
 import numpy as np
 
 from procnet.arrays import Floats, Ints
-from procnet.minterms.classic_join import LEFT, RIGHT, Join
-from procnet.minterms.classic_nodes import Layout
-from procnet.minterms.classic_sink import Sink
+from procnet.minterms.classic.join import LEFT, RIGHT, Join
+from procnet.minterms.classic.nodes import Layout
+from procnet.minterms.classic.sink import Sink
 from procnet.minterms.trace import report
 from procnet.runtime.batch import NOTHING, Batch
 from procnet.runtime.channel import PriorityChannel

@@ -7,7 +7,7 @@ import numpy as np
 
 from procnet.arrays import Floats, Ints, starts_of
 from procnet.jit import kernel
-from procnet.minterms.classic_nodes import Layout, state_of
+from procnet.minterms.classic.nodes import Layout, state_of
 from procnet.minterms.keys import Slots
 from procnet.runtime.batch import NOTHING, Batch
 
