@@ -12,9 +12,9 @@ import procnet
 from procnet import BayesianNetwork, Factor, InputError, MarkovNetwork, Node
 from procnet.model.evidence import Evidence
 from procnet.plan.problem import Problem
-from procnet.queries import predict_scores
 from procnet.queries.predict import predict_file
-from procnet.queries.predict_scores import EXACT, IMPOSSIBLE, Job, score
+from procnet.queries.predict import scores as predict_scores
+from procnet.queries.predict.scores import EXACT, IMPOSSIBLE, Job, score
 from procnet.runtime.options import Options
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from procnet.errors import InputError
 from procnet.formats.cases_bytes import distinct_rows
 from procnet.formats.cases_columns import Codes
-from procnet.queries.predict_scores import Job, Scores, score, score_in_turn
+from procnet.queries.predict.scores import Job, Scores, score, score_in_turn
 from procnet.runtime.budget import Budget
 from procnet.runtime.options import Options
 

@@ -21,8 +21,8 @@ from procnet.model.network import Network
 from procnet.plan.problem import Problem
 from procnet.queries.answer import import_pandas
 from procnet.queries.posing import DEFAULTS, Conditions, Findings, Likelihoods, pose, targets_of
-from procnet.queries.predict_cluster import Scorer, scorer
-from procnet.queries.predict_scores import STATUSES, Job, Scores
+from procnet.queries.predict.cluster import Scorer, scorer
+from procnet.queries.predict.scores import STATUSES, Job, Scores
 from procnet.runtime.options import Keywords, Options
 
 if TYPE_CHECKING:
