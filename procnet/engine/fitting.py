@@ -12,6 +12,8 @@ from procnet.tables.guide import Guide, rough_price
 LATER_PASS = 2.3
 """The price of a later pass, in first passes."""
 
+_TABLE_SECONDS = 0.5e-6
+"""Planning takes this long for each table, so a guide that is quicker saves nothing."""
 _MOST_SETBACKS = 3
 _UPPER_PACE, _LOWER_PACE = 0.85, 0.22
 """A lower guide extrapolates where an upper one averages, so it must take shorter steps."""
@@ -31,7 +33,8 @@ def largest_buckets(
         buckets = split(min(2.0**bits, most))
         budget.charge(1e-4 + 2e-7 * len(buckets.sizes))
         price, size = rough_price(buckets)
-        spare = min(seconds / (price + 1e-9), memory / size)
+        least = _TABLE_SECONDS * len(buckets.sizes)
+        spare = min(max(seconds, least) / (price + 1e-9), memory / size)
         if spare < 1:
             high = bits
         elif buckets.is_whole:

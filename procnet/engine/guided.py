@@ -32,7 +32,7 @@ from procnet.runtime.finding import Finding
 from procnet.runtime.options import Options
 from procnet.tables.guide import Guide, GuidePlan, rough_price
 
-_FIRST_ROUND_SECONDS = 0.01
+_FIRST_ROUND_SECONDS, _TABLE_SECONDS = 0.01, 5e-6
 _GROWTH = 4
 _LOWER_SHARE, _UPPER_SHARE, _WAVE_SHARE = 0.4, 0.55, 0.55
 """The part of what is left of a round that each phase may take."""
@@ -71,6 +71,7 @@ class Guided:
         self._next: Callable[[Budget], Finding | None] = self._begin_round
         self._length = self._round_end = self._phase_end = 0.0
         self._slowness, self._progress = 1.0, True
+        self._shortest = max(_FIRST_ROUND_SECONDS, _TABLE_SECONDS * problem.graph.table_count)
         self._by_waves = NOTHING
         self._waves_lead = False
         """Whether the last wave closed most of the gap that its guide had left."""
@@ -121,7 +122,7 @@ class Guided:
 
     def _begin_round(self, budget: Budget) -> None:
         left = min(self.end, budget.horizon) - budget.now
-        least = max(_FIRST_ROUND_SECONDS, self._length * _GROWTH / 2)
+        least = max(self._shortest, self._length * _GROWTH / 2)
         causal = self._uppers[True] < self._uppers[False]
         auditioning = self._length < _AUDITION_SECONDS or self._uppers[True] == math.inf
         if (
@@ -138,7 +139,7 @@ class Guided:
         self._length = left * 0.75 / _GROWTH**rounds if rounds else left
         self._round_end = budget.now + self._length
         self._progress = False
-        if self._may_lower and self._gap > _FAR and self._length > 10 * _FIRST_ROUND_SECONDS:
+        if self._may_lower and self._gap > _FAR and self._length > self._shortest + 0.1:
             seconds = self._phase(self._fit_guide, _LOWER_SHARE, budget)
             self._build(self._buckets(seconds / _LOWER_PASSES, budget), True, budget)
         else:
@@ -198,8 +199,8 @@ class Guided:
             # It gains faster than the waves as rounds grow, so it may trail them a little.
             self._may_lower = self._by_waves - bound < self._gap / 3
             self._next = self._begin_upper_guide
-        elif HOP_SECONDS * len(guide.plan.parts) > max(self._round_end - budget.now, 0.1):
-            self._next = self._begin_round  # Not even the narrowest wave would get through.
+        elif HOP_SECONDS * len(guide.plan.parts) > max(self._length / 3, 0.15):
+            self._next = self._begin_round  # Even the narrowest wave would take too long.
         else:
             hopeless = self._problem.downward and self._gap > _FAR and self._by_waves > NOTHING
             hopeless &= not self._waves_lead

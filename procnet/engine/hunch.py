@@ -21,7 +21,9 @@ class Hunch:
         self._spent, self._given = 0.0, False
 
     def is_wanted(self, budget: Budget) -> bool:
-        affordable = self._spent < _TIME_SHARE * budget.horizon
+        affordable = self._spent < _TIME_SHARE * budget.horizon / (
+            1 if self._problem.downward else 3
+        )
         if self._over or not affordable or Propagation.memory(self._problem.graph) > budget.memory:
             self._over, self._propagation = True, None
         return not self._over

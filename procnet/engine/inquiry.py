@@ -32,6 +32,7 @@ _HOMES = {
     "gibbs": "methods.gibbs:Gibbs",
 }
 """A method's module is imported only if it is asked for."""
+_QUICK_TABLES = 15_000
 _ON_A_CLUSTER = "cluster.coordinator:Coordinator"
 
 
@@ -45,7 +46,7 @@ class Inquiry:
         self.method, self._name = make(problem, options), options.method
         self.width = _width(self.finding)
         """Of the widest interval among the shares."""
-        self._restored = self._saved = False
+        self._restored = self._saved = self._opened = False
         self._budget: Budget | None = None
 
     @property
@@ -63,6 +64,9 @@ class Inquiry:
 
     def step(self, budget: Budget) -> bool:
         """Work for a while, and say whether there is news."""
+        opening, self._opened = not self._opened, True
+        if opening and self.problem.network.graph.table_count > _QUICK_TABLES:
+            return True  # Planning will take a while, so the bounds at first sight are news.
         self.renew(budget)
         new = self.method.step(budget)
         if self._restored or self._saved:
@@ -111,12 +115,19 @@ def at_first_sight(problem: Problem) -> Finding:
     """The bounds that take no inference.
 
     Z is at most the number of worlds times each table's maximum. Conditional distributions
-    together sum to 1 over their children, so they and those variables are left out of that.
+    together sum to 1 over their children, so they and those variables are left out of that,
+    unless the child is observed.
     """
     graph = problem.graph
     peaks = np.maximum.reduceat(graph.values, graph.table_starts[:-1])
+    counts = graph.child < 0
+    is_seen = np.append(problem.observed, -1)[graph.child] >= 0
+    for table in np.flatnonzero(is_seen)[:_QUICK_TABLES]:
+        axis = graph.scope(table).tolist().index(graph.child[table])
+        seen = graph.table(table).take(problem.evidence.states[graph.child[table]], axis)
+        peaks[table], counts[table] = seen.max(), True
     with np.errstate(divide="ignore"):
-        logs = np.where(graph.in_logs, peaks / np.log(2), np.log2(np.abs(peaks)))[graph.child < 0]
+        logs = np.where(graph.in_logs, peaks / np.log(2), np.log2(np.abs(peaks)))[counts]
     counted = (problem.observed < 0) & ~flagged(graph.child[graph.child >= 0], len(graph.cards))
     terms = np.concatenate([logs, np.log2(graph.cards[counted])])
     rounding = 2.0**-46 * (np.abs(terms[np.isfinite(terms)]).sum() + graph.cards.sum())

@@ -39,6 +39,8 @@ class Samples:
         spread = math.sqrt(weights @ (ratios - 1) ** 2)
         trusted = len(weights) in _STUDENT and spread < _MOST_SPREAD and ratios.min() > 0
         factor = _STUDENT[len(weights)] / 2 / math.sqrt(len(weights) - 1) if trusted else math.nan
+        # Weights are skewed: waves that missed the heavy ones look alike, and are all too low.
+        factor *= 1.05 + 0.8 * spread
         log2, stderr = logs.max() + math.log2(mean), factor * spread / math.log(2)
         rows = [wave.shares for _, wave in self.waves if wave.shares is not None]
         if not rows:
