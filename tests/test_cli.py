@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import sys
+import zipfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -174,3 +175,30 @@ def test_a_closed_or_failing_stream_gives_no_traceback(redirection, status):
 def test_a_stream_that_takes_only_ascii():
     result = CliRunner(charset="ascii").invoke(main, ["query", "asia", "smoke"])
     assert "0.500000     ##########.........." in result.stdout
+
+
+def test_a_star_picks_variables_unless_it_is_in_a_name(tmp_path):
+    names = ["a[1]", "a[2]", "a1", "b*", "bb"]
+    procnet.save(procnet.MarkovNetwork(dict.fromkeys(names, 2)), path := tmp_path / "stars.toml")
+    answer = json.loads(invoke("query", path, "a[*", "b*", "--json").stdout)
+    assert list(answer["marginals"]) == ["a[1]", "a[2]", "b*"]
+    done = invoke("query", path, "c*")
+    assert done.exit_code == 2 and "no variable's name matches 'c*'" in done.stderr
+
+
+def test_a_file_of_the_users_comes_before_an_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "Ada" in invoke("predict", "asia", "asia_cases.csv", "lung").stdout
+    Path("asia_cases.csv").write_text("smoke\nno\n")
+    assert "Ada" not in invoke("predict", "asia", "asia_cases.csv", "lung").stdout
+    assert invoke("query", "circuit", "--evidence", "missing/circuit.json").exit_code == 2
+
+
+def test_workbooks_are_refused_both_ways(tmp_path):
+    book = tmp_path / "cases.xlsx"
+    done = invoke("predict", "asia", "asia_cases.csv", "-o", book)
+    assert done.exit_code == 2 and ".csv" in done.stderr and not book.exists()
+    with zipfile.ZipFile(book, "w") as archive:
+        archive.writestr("xl/workbook.xml", "<workbook/>")
+    done = invoke("predict", "asia", book)
+    assert done.exit_code == 2 and "as CSV" in done.stderr

@@ -25,6 +25,6 @@ def command(model: Path, targets: tuple[str, ...], top: int, **options: Any) -> 
 
     display = output.Display.taken_from(options)
     request = common.read_request(model, options)
-    run = start_explain(request.network, targets, top=top, **request.keywords)
+    run = start_explain(request.network, request.named(targets), top=top, **request.keywords)
     run.backdate(request.seconds)
     display.follow(run)

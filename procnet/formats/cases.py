@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from procnet.errors import InputError
 from procnet.formats.text import Location, extension, in_file, write_text
 
+_NOT_TEXT = ("xlsx", "xlsm", "xls", "ods", "parquet", "feather")
 _FORMULA = re.compile(r"\s*(?![-+](?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?\s*\Z)[-+=@]")
 
 
@@ -58,6 +59,8 @@ def write_cases(path: Location | None, header: Iterable[str], blocks: Iterable[s
 
     The file appears whole or not at all: if `blocks` raises, an existing file stays as it was.
     """
+    if path is not None and extension(path) in _NOT_TEXT:
+        raise InputError(f"{path}: tables are written as text, so name it .csv or .tsv")
     pieces = chain([line(header, separator_for(path))], blocks)
     if path is None:
         for piece in pieces:  # In UTF-8 whatever the locale, and each as soon as it is made.

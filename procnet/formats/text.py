@@ -153,6 +153,8 @@ def _unpacked(file: BufferedReader) -> Any:
         archive = zipfile.ZipFile(file)
         members = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
         members = [name for name in members if not name.endswith("/")]
+        if {"xl/workbook.xml", "mimetype"} & {*members}:
+            raise InputError("this is a workbook or a document: save its table as CSV")
         if len(members) != 1:
             raise InputError(f"the archive must hold one file, and holds {len(members)}")
         return archive.open(members[0])

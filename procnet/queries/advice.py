@@ -8,7 +8,7 @@ import numpy as np
 
 from procnet.arrays import Floats, Ints, row_sums
 from procnet.engine.run import Progress
-from procnet.queries.answer import Answer, Bound
+from procnet.queries.answer import Answer, Bound, Rows
 
 _ROUNDING = 2.0**-46
 """For each state in a sum."""
@@ -49,7 +49,7 @@ class Advice(Answer):
         self.observe = sorted(observe, key=lambda at: _rank(at.bits))
         self.findings = sorted(findings, key=lambda at: _rank(at.moved))
 
-    def rows(self) -> tuple[str, list[str], list[list[Any]]]:
+    def rows(self) -> Rows:
         header = ["", "variable", "bits", "moved by", "most of all", "from", "to"]
         rows: list[list[Any]] = [
             [None if place else "observe", at.variable, at.bits, None, None, None, None]
@@ -62,7 +62,7 @@ class Advice(Answer):
             )
             change = [f"{self.target}={state}", at.without[state], self.posterior[state]]
             rows.append([None if place else "findings", name, None, at.moved, *change])
-        return f"About {self.target}", header, rows
+        return [f"About {self.target}"], header, rows
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {

@@ -25,6 +25,12 @@ class Bound(NamedTuple):
         return {key: None if x == -math.inf else float(x) for key, x in pairs if x is not None}
 
 
+Title = list[str | Bound]
+"""Pieces of text, and between them the bounds, which the views round."""
+Rows = tuple[Title, list[str], list[list[object]]]
+"""An answer as a table: a title, a header, and rows of plain values and bounds."""
+
+
 class Flow(NamedTuple):
     """One variable's part in a wave of minterms."""
 

@@ -1,8 +1,6 @@
 """The best policy of an influence diagram, its expected utility, and the value of observations."""
 
-import math
 from collections.abc import Iterable, Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -15,7 +13,7 @@ from procnet.model.formula import Formula
 from procnet.model.names import find
 from procnet.model.network import Constraint, Network
 from procnet.model.syntax import quote
-from procnet.queries.answer import Answer, Bound, import_pandas
+from procnet.queries.answer import Answer, Bound, Rows, Title, import_pandas
 from procnet.queries.decide_agenda import RECALLS, agenda_of
 from procnet.queries.decide_policy import Choices, DecisionRule
 from procnet.queries.decide_sums import Scale
@@ -70,7 +68,7 @@ class Strategy(Answer):
             answer["value_of_observing"] = {name: at.to_dict() for name, at in values.items()}
         return answer
 
-    def rows(self) -> tuple[str, list[str], list[list[str]]]:
+    def rows(self) -> Rows:
         """A title with the figures, a header, and a row for each case of each decision."""
         kind = (
             "Best policy"
@@ -79,33 +77,23 @@ class Strategy(Answer):
             if self.policy
             else "No policy yet"
         )
-        lines = [f"{kind}: expected utility {self._shown(self.expected_utility)}"]
-        lines.append(f"{self.recall.title()} recall: {_ASSUMPTIONS[self.recall]}")
+        title: Title = [f"{kind}: expected utility ", self.expected_utility]
+        title.append(f"\n{self.recall.title()} recall: {_ASSUMPTIONS[self.recall]}")
         if self.compliance is not None:
-            lines.append(f"Meets the constraints with probability {self._shown(self.compliance)}")
+            title += "\nMeets the constraints with probability ", self.compliance
         for name, value in self.value_of_observing.items():
-            lines.append(f"Value of observing {name}: {self._shown(value)}")
-        rows = [
+            title += f"\nValue of observing {name}: ", value
+        rows: list[list[object]] = [
             [name, " & ".join("=".join(map(quote, at)) for at in when.items()) or "always", action]
             for name, rule in self.policy.items()
             for when, action in rule.cases()
         ]
-        return "\n".join(lines), ["decision", "when", "choose"], rows
+        return title, ["decision", "when", "choose"], rows
 
     def to_pandas(self) -> "pandas.DataFrame":
         _, header, rows = self.rows()
         frame: pandas.DataFrame = import_pandas().DataFrame(rows, columns=header)
         return frame
-
-    def _shown(self, bound: Bound) -> str:
-        """An exact figure to the digits that rounding leaves, and any other as its bounds."""
-        width = bound.upper - bound.lower
-        if not self.exact or bound.estimate is None:
-            ends = (bound.lower, ROUND_FLOOR), (bound.upper, ROUND_CEILING)
-            outward = (float(Context(7, way).create_decimal_from_float(at)) for at, way in ends)
-            return " to ".join(dict.fromkeys(f"{at:.7g}" for at in outward))
-        digits = -math.ceil(math.log10(width)) - 1 if width else 15
-        return f"{round(bound.estimate, digits) + 0.0:.10g}"
 
 
 def _utility(outcome: Outcome, scale: Scale) -> Bound:

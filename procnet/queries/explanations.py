@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from procnet.engine.explain.explainer import Explainer
 from procnet.engine.run import Progress
-from procnet.queries.answer import Answer, Bound, import_pandas, log10_bound
+from procnet.queries.answer import Answer, Bound, Rows, Title, import_pandas, log10_bound
 from procnet.runtime.batch import NOTHING
 from procnet.runtime.finding import Finding
 
 if TYPE_CHECKING:
     import pandas
 
-Rows = tuple[str, list[str], list[list[object]]]
-"""A title, a header and rows of plain values."""
+_SCREEN = 40
 
 
 class Explanation(NamedTuple):
@@ -76,6 +75,8 @@ class Explanations(Answer):
             ranked = [[rank, *line] for rank, line in zip(ranks, lines, strict=True)]
             return self._title, ["rank", "log10", *names], ranked
         columns = [list(row) for row in zip(["log10", *names], *lines, strict=True)]
+        if len(names) > _SCREEN:  # Where they differ would be lost among the rest.
+            columns[1:] = sorted(columns[1:], key=lambda row: len({*row[1:]}) < 2)
         return self._title, ["rank", *map(str, ranks)], columns if lines else []
 
     def to_pandas(self) -> "pandas.DataFrame":
@@ -84,19 +85,20 @@ class Explanations(Answer):
         bounds = frames.DataFrame([at.log10[:3] for at in self], columns=Bound._fields[:3])
         frame: pandas.DataFrame = frames.DataFrame(
             [explanation.assignment for explanation in self],
-            pandas.MultiIndex.from_frame(bounds.add_prefix("log10_")),
+            frames.MultiIndex.from_frame(bounds.add_prefix("log10_")),
             [variable.name for variable in self._variables],
         )
         return frame
 
     @property
-    def _title(self) -> str:
+    def _title(self) -> Title:
         several = len(self) > 1
         if len(self) and self.proved == len(self):
-            return f"The {len(self)} best explanations" if several else "The best explanation"
+            return [f"The {len(self)} best explanations" if several else "The best explanation"]
         found = "The best explanations so far" if several else "The best explanation so far"
         found = found if len(self) else "No explanation found yet"
-        return f"{found}; none has a log10 above {self.log10_upper + 5e-7:.6f}"
+        reached = self[0].log10.lower if len(self) else NOTHING
+        return [f"{found}; the best of all has log10 ", Bound(reached, None, self.log10_upper)]
 
     def _log10(self, weight: Finding) -> Bound:
         return log10_bound(weight.widened(self._error))

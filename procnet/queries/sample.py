@@ -15,7 +15,7 @@ from procnet.formats.text import Location
 from procnet.methods.rows import RowSource
 from procnet.model.network import Network
 from procnet.model.variable import Variable
-from procnet.queries.answer import LOG10_OF_2, Answer, import_pandas
+from procnet.queries.answer import LOG10_OF_2, Answer, Rows, import_pandas
 from procnet.queries.posing import (
     DEFAULTS,
     Conditions,
@@ -177,11 +177,11 @@ class Samples(Answer):
         weights = 10.0 ** (logs - logs.max(initial=NOTHING))
         return np.asarray(weights / weights.sum())
 
-    def rows(self) -> tuple[str, list[str], list[list[Any]]]:
+    def rows(self) -> Rows:
         """The first few, to look at."""
         title = f"{len(self):,} {'samples' if self.exact else 'weighted samples'}"
         title += f", of which the first {_SHOWN}" * (len(self) > _SHOWN)
-        return title, self.header, self._listed(_SHOWN)
+        return [title], self.header, self._listed(_SHOWN)
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"columns": self.header, "rows": self._listed(len(self))}

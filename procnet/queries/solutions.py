@@ -8,8 +8,7 @@ from procnet.engine.explain.enumeration import Enumeration
 from procnet.engine.explain.explainer import Explainer
 from procnet.engine.run import Progress
 from procnet.plan.problem import Problem
-from procnet.queries.answer import Answer, Bound, log10_bound
-from procnet.queries.explanations import Rows
+from procnet.queries.answer import Answer, Bound, Rows, Title, log10_bound
 from procnet.queries.puzzle import Puzzle
 from procnet.runtime.batch import NOTHING
 from procnet.runtime.budget import Budget
@@ -40,12 +39,12 @@ class Solution(Answer):
     def rows(self) -> Rows:
         if self.assignment is None:
             unknown = self.satisfiable is None
-            return "No solution found yet" if unknown else "There is no solution", [], []
+            return ["No solution found yet" if unknown else "There is no solution"], [], []
         return self._title, ["variable", "state"], [[*pair] for pair in self.assignment.items()]
 
     @property
-    def _title(self) -> str:
-        return "A solution"
+    def _title(self) -> Title:
+        return ["A solution"]
 
 
 class BestSolution(Solution):
@@ -71,13 +70,13 @@ class BestSolution(Solution):
         return super().to_dict() | {key: at for key, at in known.items() if at is not None}
 
     @property
-    def _title(self) -> str:
+    def _title(self) -> Title:
         assert self.cost is not None
         what = "Least cost" if self.violated is None else "Fewest violated constraints"
-        title = f"{what}: {self.cost.upper:.12g}"
+        title: Title = [f"{what}: {self.cost.upper:.12g}"]
         if not self.exact:
-            title += f" so far, and no less than {math.floor(self.cost.lower * 1e6) / 1e6:.12g}"
-        return "\n  ".join([title, *(self.violated or ())])
+            title += " so far; the optimum is ", self.cost._replace(estimate=None)
+        return [*title, *(f"\n  {rule}" for rule in self.violated or ())]
 
 
 class SolutionCount(Answer):
@@ -93,7 +92,7 @@ class SolutionCount(Answer):
 
     def rows(self) -> Rows:
         row: list[object] = ["count", self.count]
-        return "Solutions", [], [["log10 count", self.log10] if self.count is None else row]
+        return ["Solutions"], [], [["log10 count", self.log10] if self.count is None else row]
 
 
 def only_integer(finding: Finding) -> int | None:
@@ -125,7 +124,7 @@ class Solutions(Answer, Iterator[dict[str, str]]):
         return super().to_dict() | {"count": self.count}
 
     def rows(self) -> Rows:
-        return "Solutions", [], [["count" if self.exact else "listed so far", self.count]]
+        return ["Solutions"], [], [["count" if self.exact else "listed so far", self.count]]
 
     def _walking(self, problem: Problem, options: Options) -> Iterator[dict[str, str]]:
         budget = Budget(options.seconds, options.max_minterms, options.bytes, options.thread_count)

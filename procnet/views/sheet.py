@@ -166,13 +166,14 @@ def _info(info: Info) -> Sheet:
 
 
 def _general(answer: Any, most: int | None) -> Sheet:
-    """Any answer that offers `rows()`: a title, a header, and rows of plain values and Bounds."""
+    """Any answer that offers `rows()`."""
     title, header, given = answer.rows()
     given, exact = list(given), getattr(answer, "exact", False)
     rows: list[Sequence[Cell]] = [[_cell(at, exact) for at in row] for row in given[:most]]
-    bounds = (at for row in given[:most] for at in row if isinstance(at, Bound))
+    bounds = (at for row in (title, *given[:most]) for at in row if isinstance(at, Bound))
     legend = [LEGEND] * any(digits.quantity(bound, exact).interval for bound in bounds)
-    heading = [*map(printable, title.split("\n"))]
+    text = "".join(at if isinstance(at, str) else _cell(at, exact) for at in title)
+    heading = [*map(printable, text.split("\n"))]
     # The title can hold the bound, and a long table scrolls it away.
     footer = _left_out(len(given), most) + heading[:1] * (len(rows) > 2 * _MANY) + legend
     return Sheet("\n".join(heading), [*map(printable, header)], rows, footer)

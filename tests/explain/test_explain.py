@@ -49,7 +49,7 @@ def check(run, network, names, logs, top):
     assert answer.exact
     assert answer.proved == len(answer) == min(top, len(ranked))
     assert upper - lower < 1e-6
-    json.dumps([answer.to_dict(), answer.rows()], allow_nan=False)
+    json.dumps([answer.to_dict(), str(answer)], allow_nan=False)
 
 
 def some_names(network, evidence, rng):

@@ -269,7 +269,7 @@ def test_a_search_that_is_stopped_is_not_exact():
         [Utility("saved", ["case", "insure"], gains)],
     )
     answer = procnet.decide(diagram, constraints="insure=yes", chance=0.6, max_minterms=1, tol=0)
-    assert answer.stop == "work" and "so far" in answer.rows()[0]
+    assert answer.stop == "work" and "so far" in str(answer)
     run = start_decision(diagram, constraints="insure=yes", chance=0.6, max_minterms=1, tol=0)
     assert run.finish().policy["insure"].cases() == answer.policy["insure"].cases()
     assert run.refine(max_minterms=1).expected_utility.lower >= answer.expected_utility.lower

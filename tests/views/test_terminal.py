@@ -10,7 +10,7 @@ from procnet.views.terminal import as_text, encodable
 
 class Listing(Answer):
     def rows(self):
-        return "Best", ["rank", "log10", "who"], [[1, Bound(-2.519, None, -1.201), "a\tb"]]
+        return ["Best"], ["rank", "log10", "who"], [[1, Bound(-2.519, None, -1.201), "a\tb"]]
 
 
 def listing(stop, **notes):
@@ -90,3 +90,28 @@ def test_a_probability_too_small_for_a_float():
     nodes = [procnet.Node(f"v{at}", 2, [1e-100, 1]) for at in range(9)]
     answer = procnet.probability(procnet.BayesianNetwork(nodes), None, {at.name: 0 for at in nodes})
     assert repr(answer).split()[:4] == ["P(evidence)", "1e-900", "log10", "-900"]
+
+
+def test_a_bound_in_a_title_is_rounded_outward():
+    class Titled(Answer):
+        def rows(self):
+            return ["Worth ", Bound(-2.519, None, -1.201), "\nat best"], [], []
+
+    text = repr(Titled(Progress("time", 2.0, 0), {"method": "minterms"}))
+    assert text.startswith("Worth [-2.6, -1.2]\nat best\n[lower, upper] is guaranteed")
+
+
+def test_long_explanations_start_where_they_differ():
+    tables = {f"x{at}": [0.6, 0.4] if at == 45 else [0.9, 0.1] for at in range(50)}
+    network = procnet.BayesianNetwork(procnet.Node(name, 2, at) for name, at in tables.items())
+    lines = repr(procnet.explain(network, top=2)).splitlines()
+    assert [line.split() for line in lines[3:5]] == [["x45", "0", "1"], ["x0", "0", "0"]]
+
+
+def test_methods_that_have_no_more_to_do_do_not_blame_the_limit_on_work():
+    asia = procnet.load("asia")
+    assert "\nConverged (method bp" in repr(
+        procnet.query(asia, "lung", {"dysp": "yes"}, method="bp")
+    )
+    rows = procnet.sample(asia, 5, {"dysp": "yes", "xray": "yes"}, guide=1)
+    assert repr(rows).splitlines()[-1].startswith("Weighted rows (method weighting")
