@@ -27,9 +27,9 @@ class CommandRun(NamedTuple):
     """Seconds from Ctrl-C to the end of the process."""
 
 
-def run_command(*arguments, interrupt_after=None):
-    """Run `procnet ... --json` in a process of its own."""
-    command = [sys.executable, "-m", "procnet", *map(str, arguments), "--json"]
+def run_command(*arguments, interrupt_after=None, as_json=True):
+    """Run `procnet ... --json` in a process of its own. Without `as_json` there are no answers."""
+    command = [sys.executable, "-m", "procnet", *map(str, arguments), *["--json"] * as_json]
     start = perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         timer = threading.Timer(interrupt_after or 1e6, process.send_signal, [signal.SIGINT])
@@ -39,7 +39,7 @@ def run_command(*arguments, interrupt_after=None):
         _, status, usage = os.wait4(process.pid, 0)
         wall = perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
-    answers = [json.loads(line) for line in output.splitlines()]
+    answers = [json.loads(line) for line in output.splitlines() if as_json]
     late = wall - (interrupt_after or wall)
     return CommandRun(answers, wall, usage.ru_maxrss << 10, process.returncode, late)
 
@@ -53,7 +53,20 @@ def geometric_mean(values):
     return math.exp(sum(map(math.log, values)) / len(values)) if values else math.nan
 
 
-def print_table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")
+def print_row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_header(*columns, title=None):
+    if title:
+        print(f"\n## {title}\n")
+    print_row(*columns)
+    print_row(*["---"] * len(columns))
+
+
+def print_table(header, rows, title=None):
+    """Each row is shown as soon as it has been measured."""
+    print_header(*header, title=title)
+    for row in rows:
+        print_row(*row)
     print(flush=True)
