@@ -17,7 +17,7 @@ from procnet.arrays import Floats, Records
 from procnet.intrinsics import exp2, log2
 from procnet.jit import inner_loop, kernel
 from procnet.methods.ancestral import Recipe, Room, draw, recipe_of, room_for
-from procnet.methods.graphs import IMPOSSIBLE, generator, live_shares, open_shares
+from procnet.methods.graphs import IMPOSSIBLE, generator
 from procnet.methods.lanes import (
     LOOKUP_SECONDS,
     Terms,
@@ -27,6 +27,7 @@ from procnet.methods.lanes import (
     locate,
     share_terms,
 )
+from procnet.methods.shares import live_shares, open_shares
 from procnet.plan.outline import prune_barren
 from procnet.plan.problem import Problem
 from procnet.plan.simplify import simplify

@@ -43,17 +43,41 @@ class Restoration(NamedTuple):
 def restoration(problem: Problem, alive: Flags) -> Restoration:
     """For an attempt that keeps only the `alive` states, given for every variable in turn."""
     cards, targets = problem.network.graph.cards, np.array(problem.targets, np.int64)
-    live = alive[spans(starts_of(cards)[targets], cards[targets])]
-    starts = starts_of(cards[targets])
-    free = row_sums(starts, live) > 1
-    if problem.joint:
-        combined = np.ones(1, np.bool_)
-        for states in np.split(live, starts[1:-1]):
-            combined = np.outer(combined, states).ravel()
-        live, open_ = combined, combined & free.any()
-    else:
-        open_ = live & np.repeat(free, cards[targets])
+    free = row_sums(starts_of(cards[targets]), alive[states_of(cards, targets)]) > 1
+    live = live_shares(problem, alive)
+    open_ = open_shares(problem, live)
     return Restoration(targets[free], np.flatnonzero(open_), (live & ~open_).astype(np.float64))
+
+
+def states_of(cards: Ints, variables: Ints) -> Ints:
+    """Where these variables' states are, in an array that has every variable's in turn."""
+    return spans(starts_of(cards)[variables], cards[variables])
+
+
+def live_shares(problem: Problem, alive: Flags) -> Flags:
+    """Which of the problem's shares are left, when only the `alive` states are."""
+    cards, targets = problem.network.graph.cards, np.array(problem.targets, np.int64)
+    live = alive[states_of(cards, targets)]
+    if not problem.joint:
+        return live
+    combined = np.ones(1, np.bool_)
+    for states in np.split(live, starts_of(cards[targets])[1:-1]):
+        combined = np.outer(combined, states).ravel()
+    return combined
+
+
+def open_shares(problem: Problem, live: Flags) -> Flags:
+    """The live shares that have a rival, and so can be in error."""
+    cards = problem.network.graph.cards[list(problem.targets)]
+    sizes = np.array([len(live)]) if problem.joint else cards
+    return np.asarray(live & np.repeat(row_sums(starts_of(sizes), live) > 1, sizes))
+
+
+def spread(shares: Floats, live: Flags) -> Floats:
+    """The shares of the live states, among zeros for the others."""
+    whole = np.zeros(len(live))
+    whole[live] = shares
+    return whole
 
 
 def consistent_states(problem: Problem) -> Flags:

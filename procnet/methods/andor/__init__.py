@@ -24,6 +24,7 @@ from procnet.methods.andor.search import (
     survey,
 )
 from procnet.methods.andor.tree import NONE, PseudoTree, pseudo_tree
+from procnet.methods.shares import live_shares, spread
 from procnet.plan.buckets import eliminate
 from procnet.plan.order import min_fill
 from procnet.plan.outline import Scopes, flagged, outline_of
@@ -122,21 +123,17 @@ class _Planner:
     def restored(self, shares: Floats) -> Floats:
         """The tree's shares, in the problem's order and with the states that were removed."""
         problem, nodes = self.problem, self.tree.nodes
-        cards, targets = problem.network.graph.cards, np.array(problem.targets)
-        alive = self.simplified.alive[spans(starts_of(cards)[targets], cards[targets])]
-        left, whole = nodes["card"][targets], np.zeros(problem.share_count)
         if problem.joint:
             downward = np.argsort(nodes["depth"][self._targets])
             table = shares if len(shares) else np.ones(1)
             table = table.reshape(nodes["card"][self._targets[downward]])
-            places = np.zeros(1, np.int64)
-            for live in np.split(alive, starts_of(cards[targets])[1:-1]):
-                places = np.add.outer(places * len(live), np.flatnonzero(live)).ravel()
-            whole[places] = table.transpose(np.argsort(downward)).ravel()
+            ordered = table.transpose(np.argsort(downward)).ravel()
         else:
+            targets = np.array(problem.targets)
+            left = nodes["card"][targets]
             starts = np.where(left > 1, nodes["start"][targets], len(shares))
-            whole[alive] = np.append(shares, 1.0)[spans(starts, left)]
-        return whole
+            ordered = np.append(shares, 1.0)[spans(starts, left)]
+        return spread(ordered, live_shares(problem, self.simplified.alive))
 
     def _better_tree(self, order: Ints) -> PseudoTree:
         """The order's own tree is the narrower, and its balanced form the shallower."""
