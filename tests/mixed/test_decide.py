@@ -166,7 +166,7 @@ def test_the_policy_is_the_best_of_all(recall, chance):
 
 @pytest.mark.parametrize("chance", [None, 1, 0.6])
 def test_sums_that_are_cut_short_still_give_true_bounds(chance, monkeypatch):
-    monkeypatch.setattr("procnet.queries.decide_sweep._FIRST_SECONDS", 2e-4)
+    monkeypatch.setattr("procnet.queries.decide.sweep._FIRST_SECONDS", 2e-4)
     monkeypatch.setattr("procnet.methods.andor._EFFORT_SECONDS", 1e-4)
     open_intervals = 0
     for seed in range(200, 245):

@@ -17,10 +17,10 @@ from procnet.engine.inquiry import Inquiry
 from procnet.errors import ImpossibleEvidence, InputError
 from procnet.plan.problem import Problem
 from procnet.queries.answer import Bound
-from procnet.queries.decide_agenda import Agenda, Stage
-from procnet.queries.decide_policy import Choices
-from procnet.queries.decide_search import PolicySearch
-from procnet.queries.decide_sums import (
+from procnet.queries.decide.agenda import Agenda, Stage
+from procnet.queries.decide.policy import Choices
+from procnet.queries.decide.search import PolicySearch
+from procnet.queries.decide.sums import (
     GAIN,
     MASS,
     RISK,

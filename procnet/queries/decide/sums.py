@@ -19,8 +19,8 @@ from procnet.model.decisions import InfluenceDiagram
 from procnet.model.factor_graph import GraphBuilder
 from procnet.model.logic import all_of
 from procnet.plan.problem import Problem
-from procnet.queries.decide_agenda import Agenda, Stage
-from procnet.queries.decide_policy import Choices
+from procnet.queries.decide.agenda import Agenda, Stage
+from procnet.queries.decide.policy import Choices
 from procnet.runtime.finding import Finding
 
 MASS, GAIN, RISK = range(3)

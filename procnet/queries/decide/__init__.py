@@ -14,10 +14,10 @@ from procnet.model.names import find
 from procnet.model.network import Constraint, Network
 from procnet.model.syntax import quote
 from procnet.queries.answer import Answer, Bound, Rows, Title, import_pandas
-from procnet.queries.decide_agenda import RECALLS, agenda_of
-from procnet.queries.decide_policy import Choices, DecisionRule
-from procnet.queries.decide_sums import Scale
-from procnet.queries.decide_sweep import Optimiser, Outcome
+from procnet.queries.decide.agenda import RECALLS, agenda_of
+from procnet.queries.decide.policy import Choices, DecisionRule
+from procnet.queries.decide.sums import Scale
+from procnet.queries.decide.sweep import Optimiser, Outcome
 from procnet.queries.posing import DEFAULTS, Conditions, Findings, Likelihoods, pose
 from procnet.runtime.budget import Budget, Stop
 from procnet.runtime.options import Keywords

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from procnet.arrays import Flags, Floats, Ints
-from procnet.queries.decide_agenda import Known
-from procnet.queries.decide_policy import Choices
-from procnet.queries.decide_sums import GAIN, MASS, RISK, ROUNDING, Sums
+from procnet.queries.decide.agenda import Known
+from procnet.queries.decide.policy import Choices
+from procnet.queries.decide.sums import GAIN, MASS, RISK, ROUNDING, Sums
 
 _CLOSE = 1 + 2.0**-40
 """A branch whose bound is within this factor of the best policy is closed."""
