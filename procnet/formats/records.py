@@ -35,7 +35,9 @@ def require(condition: object, what: str) -> None:
 
 def integers(values: object, below: int | Ints, what: str, least: int = 0) -> Ints:
     """A list or array of whole numbers, each within its range."""
-    array = np.array(values, np.int64)
+    given = np.asarray(values)
+    require(given.dtype.kind == "i" or not given.size, what)
+    array = given.astype(np.int64)
     require(array.ndim == 1 and ((least <= array) & (array < below)).all(), what)
     return array
 

@@ -19,7 +19,7 @@ import procnet
 from procnet import BayesianNetwork, InputError, Node, NoisyOr, Predicate
 from procnet.cli.main import main
 from procnet.engine.exact import Exact, Slicing
-from procnet.formats.records import pack, unpack
+from procnet.formats.records import integers, pack, unpack
 from procnet.formats.saved import read_run, write_run
 from procnet.queries.resume import start_resume
 
@@ -244,3 +244,9 @@ def test_a_run_survives_being_killed_and_interrupted():
     trial = [sys.executable, ROOT / "scripts" / "kill_trial.py", "--kills", "3", "--side", "22"]
     done = subprocess.run(trial, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("values", [np.array([np.nan]), np.array([1e300]), [1.5], ["1"]])
+def test_what_should_be_whole_numbers_is_not_rounded_into_them(values):
+    with pytest.raises(InputError, match="a scope is not valid"):
+        integers(unpack(pack({"values": values}))["values"], 3, "a scope")
