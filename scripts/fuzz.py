@@ -23,13 +23,18 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 
 from procnet.errors import InputError
 from procnet.formats import load, read_model, write_model
+from procnet.formats.cases_columns import Heading
+from procnet.formats.cases_reader import CaseFile
 from procnet.formats.constraints import read_formulas
 from procnet.formats.evidence import read_evidence
+from procnet.formats.records import pack, unpack
+from procnet.formats.saved import blaming, network_from, network_record, read_run, write_run
 from procnet.formats.text import decode
 
 SAMPLES = Path(__file__).parent.parent / "tests" / "formats" / "samples"
@@ -41,6 +46,12 @@ _NUMBERS += [b"1e308", b"1e999", b"1e-999", b"nan", b"inf", b"-inf", b"9" * 5000
 _ODDITIES = [bytes([mark]) for mark in b"\"'\\(){}[]<>;,|*#%&=:@!\0\r\n\t\x81\xff"]
 _ODDITIES += [b"/*", b"//", b'""', b"[]", b"{}", b"true", b"\xef\xbb\xbf", b"\xff\xfe", b"&a;"]
 _ODDITIES += [letter.encode() for letter in "é²٣\u00a0\u2028İ"]
+_CASES = [
+    b"Clay,Heat,Pot\n" + b"red,low,whole\nwhite,,cracked\n,,\ngrey,high,NA\n" * 3,
+    b"Firings\r\n\r\nnote;Clay;Heat\r\n" + b'"a ""b"";\r\nc";"red";high\r\n\'=1;?; low\r\n' * 3,
+    "Pot\tbatch\nwhole\té\ncracked\n".encode("utf-16"),
+    b'\xef\xbb\xbfHeat\nlow\n""\n\nhigh',
+]
 
 
 @cache
@@ -68,11 +79,36 @@ def _formulas(data: bytes) -> None:
     _kiln().constrained(*read_formulas(decode(data), _kiln()))
 
 
+@contextmanager
+def _on_disk(data: bytes, suffix: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "input" + suffix)).write_bytes(data)
+        yield path
+
+
 def _compressed(data: bytes) -> None:
-    with tempfile.NamedTemporaryFile(suffix=".uai") as file:
-        file.write(data)
-        file.flush()
-        load(file.name)
+    with _on_disk(data, ".uai") as path:
+        load(path)
+
+
+def _cases(data: bytes) -> None:
+    """In small pieces, so that rows and quoted cells lie across their ends."""
+    with _on_disk(data, ".csv") as path:
+        file = CaseFile(path, _kiln(), piece=64)
+        heading = Heading(_kiln(), file.header, ())
+        for block in file.blocks(keep_empty=len(data) % 2 == 0):
+            assert block.codes(heading).shape == (block.rows, len(heading.variables))
+
+
+def _saved_run(data: bytes) -> None:
+    with _on_disk(data, ".run") as path, blaming(path):
+        network_from(read_run(path))
+
+
+def _saved_model(data: bytes) -> None:
+    """What lies behind a saved run's checksum, which no damaged file gets past."""
+    with blaming(Path("input.run")):
+        network_from(unpack(data))
 
 
 def _files(*patterns: str) -> list[bytes]:
@@ -95,6 +131,12 @@ def _archives() -> list[bytes]:
     ]
 
 
+def _run_file(record: dict) -> bytes:
+    with _on_disk(b"", ".run") as path:
+        write_run(path, record)
+        return path.read_bytes()
+
+
 @cache
 def parsers() -> dict[str, tuple[Callable[[bytes], None], list[bytes]]]:
     """Each parser, and the inputs that it starts from."""
@@ -110,6 +152,11 @@ def parsers() -> dict[str, tuple[Callable[[bytes], None], list[bytes]]]:
     found["findings"] = partial(_evidence, "dne"), _files("kiln.dne")
     found["formula"] = _formulas, _files("*.rules")
     found["compressed"] = _compressed, _archives()
+    found["cases"] = _cases, _CASES
+    networks = [load(SAMPLES / name) for name in ("kiln.bif", "roof_v1.toml", "gate.cnf")]
+    records = [network_record(network) for network in networks]
+    found["run"] = _saved_run, [*map(_run_file, records)]
+    found["run-model"] = _saved_model, [*map(pack, records)]
     return found
 
 
@@ -171,6 +218,8 @@ def _give_up(*_: object) -> None:
 def _campaign(options: argparse.Namespace, parser: str) -> int:
     resource.setrlimit(resource.RLIMIT_AS, (options.memory << 20, options.memory << 20))
     signal.signal(signal.SIGALRM, _give_up)
+    for sample in parsers()[parser][1]:  # Kernels compile here, before any clock starts.
+        accepts(parser, sample)
     deadline, tried, accepted, faults = time.monotonic() + options.seconds, 0, 0, set()
     for tried, data in enumerate(mutants(parsers()[parser][1], options.seed), 1):
         signal.alarm(PATIENCE)
