@@ -7,17 +7,16 @@ python scripts/bench_classic.py [priorities] [checker] [skew]
 
 import math
 import sys
-from pathlib import Path
 from time import process_time
 
 import numpy as np
+from harness import ROOT, print_header, print_row
 
 import procnet
 from procnet import BayesianNetwork, Node
 from procnet.check import check
 from procnet.minterms.classic.sink import Sink
 
-ROOT = Path(__file__).parent.parent
 CLAIM = 0.67
 SIZES = (10, 30, 100, 300, 1000)
 SKEWS = {"1/n": None, "0.001": 0.001, "0.01": 0.01, "0.1": 0.1}
@@ -36,19 +35,15 @@ def skewed(count, slip, seed=0):
     return BayesianNetwork(nodes)
 
 
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(title, *columns):
-    print(f"\n## {title}\n")
-    row(*columns)
-    row(*["---"] * len(columns))
-
-
 def priorities():
-    heading(
-        "Priorities", "network", "batches", "messages", "scheduler, CPU s", "tasks, CPU s", "ratio"
+    print_header(
+        "network",
+        "batches",
+        "messages",
+        "scheduler, CPU s",
+        "tasks, CPU s",
+        "ratio",
+        title="Priorities",
     )
     single = {"trace": lambda _: None, "max_minterms": 3000}
     cases = [
@@ -67,13 +62,13 @@ def priorities():
             seconds[priority] = min(seconds[priority], process_time() - start)
         times = [f"{value:.4f}" for value in seconds.values()]
         ratio = f"{seconds['tasks'] / seconds['scheduler']:.2f}"
-        row(
+        print_row(
             name, "strict" if "trace" in options else "bands", f"{answer.minterms:,}", *times, ratio
         )
 
 
 def checker():
-    heading("Checker", "network", "ok", "states", "CPU s", "states a second")
+    print_header("network", "ok", "states", "CPU s", "states a second", title="Checker")
     diamond = procnet.load(ROOT / "models/diamond.bif")
     tail = Node("E", 2, [[[0.9, 0.1], [0.4, 0.6]], [[0.3, 0.7], [0.2, 0.8]]], ["A", "D"])
     check(diamond)  # It loads the kernels.
@@ -85,7 +80,7 @@ def checker():
         start = process_time()
         report = check(network)
         seconds = process_time() - start
-        row(
+        print_row(
             name,
             report.ok,
             f"{report.states:,}",
@@ -115,9 +110,9 @@ def measured(count, slip):
 
 
 def skew():
-    heading(
-        f"Skewed networks, with {MESSAGES:,} messages at most",
+    print_header(
         *("slip", "nodes", "mass of the n + 1 heaviest", "minterms for 67%", "classic", "guided"),
+        title=f"Skewed networks, with {MESSAGES:,} messages at most",
     )
     curves = {}
     for label, slip in SKEWS.items():
@@ -126,7 +121,7 @@ def skew():
             sums, certain = measured(count, slip or 1 / count)
             linear = sums[count] if len(sums) > count else math.nan
             needed = int(np.searchsorted(sums, CLAIM))
-            row(
+            print_row(
                 label,
                 count,
                 "not reached" if math.isnan(linear) else f"{linear:.1%}",

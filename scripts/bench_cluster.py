@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 import psutil
+from harness import print_header, print_row
 from kill_trial import grid
 
 import procnet
@@ -100,7 +101,7 @@ def project(one, two):
         "their own, free transport and no extra work from finer slices. Planning takes as long as"
     )
     print("it did with two workers, or else the quarter of the slices' time that it is allowed.\n")
-    print("| work | workers | seconds | speed-up | largest overhead |\n|---|---|---|---|---|")
+    print_header("work", "workers", "seconds", "speed-up", "largest overhead")
     mean = statistics.mean(one["shards"])
     for name, total in (("this model", work), ("an hour", 3600.0)):
         for workers in (16, 64, 256):
@@ -117,7 +118,7 @@ def project(one, two):
             }
             seconds, limit = serial + loaded, max(limits, key=limits.get)
             gain = sum(shards) * (1.25 if total > work else 1 + one["planning"] / work) / seconds
-            print(f"| {name} | {workers} | {seconds:.1f} | {gain:.0f} | {limit} |")
+            print_row(name, workers, f"{seconds:.1f}", f"{gain:.0f}", limit)
 
 
 def main():
@@ -132,18 +133,24 @@ def main():
     first, second = one["answer"].log10, two["answer"].log10
     assert first.lower <= second.upper and second.lower <= first.upper, "the answers differ"
     print(f"Z of a {side} by {side} grid. The workers' start is not timed.\n")
-    print("| workers | seconds | speed-up | planning | slices | shards | busy | workers' CPU |")
-    print("|---|---|---|---|---|---|---|---|")
+    print_header(
+        "workers", "seconds", "speed-up", "planning", "slices", "shards", "busy", "workers' CPU"
+    )
     for count, run in enumerate((one, two), 1):
         seconds, slicing = run["answer"].seconds, run["end"] - run["start"]
-        print(
-            f"| {count} | {seconds:.1f} | {one['answer'].seconds / seconds:.2f}"
-            f" | {run['planning']:.1f} s | {slicing:.1f} s | {len(run['shards'])}"
-            f" | {sum(run['shards']) / count / slicing:.0%} | {run['theirs']:.1f} s |"
+        print_row(
+            count,
+            f"{seconds:.1f}",
+            f"{one['answer'].seconds / seconds:.2f}",
+            f"{run['planning']:.1f} s",
+            f"{slicing:.1f} s",
+            len(run["shards"]),
+            f"{sum(run['shards']) / count / slicing:.0%}",
+            f"{run['theirs']:.1f} s",
         )
     if given.alone:
         seconds = procnet.probability(network, threads=1, **OPTIONS).seconds
-        print(f"| none | {seconds:.1f} | {one['answer'].seconds / seconds:.2f} | | | | | |")
+        print_row("none", f"{seconds:.1f}", f"{one['answer'].seconds / seconds:.2f}", *[""] * 5)
     project(one, two)
 
 

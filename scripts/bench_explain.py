@@ -6,7 +6,6 @@ Each run takes up to `--time` seconds, so the whole set takes several minutes at
 import argparse
 import csv
 import math
-import os
 import re
 import subprocess
 import sys
@@ -15,11 +14,12 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from harness import DATA, print_header, print_row
+
 import procnet
 from procnet.formats.evidence import load_query
 from procnet.queries.explain import start_explain
 
-DATA = Path(os.environ.get("PROCNET_DATA", Path(__file__).parents[2] / "shared" / "data"))
 CLOSE = 0.1
 """The best known values are published to one decimal."""
 
@@ -68,16 +68,6 @@ def peer(network, evidence, seconds):
     return Outcome(-energy / math.log(10), found_at, float(proof[1]) if proof else None)
 
 
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(title, *cells):
-    print(f"\n### {title}\n")
-    row(*cells)
-    row(*["---"] * len(cells))
-
-
 def competition(task, arguments, options):
     with (DATA / "explain" / "reference.tsv").open() as file:
         lines = [
@@ -87,7 +77,7 @@ def competition(task, arguments, options):
     beside = task == "mpe" and not arguments.no_peer
     columns = ["log10", "best at (s)", "proved at (s)"]
     theirs = [f"toulbar2 {column}" for column in columns] * beside
-    header(task.upper(), "model", "best known", *columns, "upper bound", *theirs)
+    print_header("model", "best known", *columns, "upper bound", *theirs, title=task.upper())
     reached, proved = [0, 0], [0, 0]
     for line in lines:
         stem, best = DATA / "explain" / line["model"], float(line[f"{task}_best_known"])
@@ -104,13 +94,13 @@ def competition(task, arguments, options):
         for side, outcome in enumerate(outcomes):
             reached[side] += outcome.value >= best - CLOSE
             proved[side] += outcome.proved_at is not None
-        row(line["model"], best, *cells)
+        print_row(line["model"], best, *cells)
     for side, name in enumerate(["procnet", "toulbar2"][: 1 + beside]):
         print(f"\n{name}: best known on {reached[side]} of {len(lines)}, {proved[side]} proved.")
 
 
 def top_thousand(options):
-    header("The top 1,000", "model", "seconds", "exact")
+    print_header("model", "seconds", "exact", title="The top 1,000")
     for name in ("alarm", "pigs"):
         [path] = (DATA / "bnlearn").glob(f"{name}.bif*")
         times = []
@@ -119,7 +109,7 @@ def top_thousand(options):
             answer = procnet.explain(network, top=1000, **options)
             assert len(list(answer)) == 1000
             times.append(time.perf_counter() - start)
-        row(name, f"{min(times):.3f}", answer.exact)
+        print_row(name, f"{min(times):.3f}", answer.exact)
 
 
 def main():

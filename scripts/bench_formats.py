@@ -3,7 +3,6 @@
 python scripts/bench_formats.py [NETWORK ...]
 """
 
-import os
 import sys
 import tempfile
 import time
@@ -12,12 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import pyagrum
+from harness import DATA
 
 from procnet.formats import load, save
 from procnet.formats.peers import to_pyagrum
 from procnet.model.bayesian import BayesianNetwork, Node
-
-DATA = Path(os.environ.get("PROCNET_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 def seconds(action: Callable[..., object], *arguments: object, runs: int = 3) -> float:

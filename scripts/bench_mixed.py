@@ -4,18 +4,17 @@ python scripts/bench_mixed.py [peer] [propagation] [spaces] [zeros]
 """
 
 import math
-import os
 import runpy
 import statistics
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count, islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyagrum
+from harness import DATA, ROOT, print_table
 
 import procnet
 from procnet.engine.reduced import Reduced
@@ -28,21 +27,12 @@ from procnet.runtime.budget import Budget
 from procnet.runtime.options import PROPAGATIONS, Options
 from procnet.tables.propagate import propagate
 
-ROOT = Path(__file__).parents[1]
-DATA = Path(os.environ.get("PROCNET_DATA", ROOT.parent / "shared" / "data"))
 GENERATOR = runpy.run_path(str(ROOT / "models" / "random_mixed.py"))
 random_mixed, random_constraints = GENERATOR["random_mixed"], GENERATOR["random_constraints"]
 
 INSTANCES = 5
 MOST_PEER_ENTRIES = 10**8
 """An instance whose junction tree would be larger is passed over, to spare the memory."""
-
-
-def table(title: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    names = list(header)
-    print(f"\n{title}\n\n| {' | '.join(names)} |\n|{'---|' * len(names)}")
-    for row in rows:
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
 def timed(action: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[Any, float]:
@@ -96,7 +86,9 @@ def peer() -> None:
                     ]
 
     header = ["network", "tuples allowed", "question", "procnet ms", "pyAgrum ms", "ratio", "least"]
-    table(f"Against pyAgrum on the auxiliary network: means of {INSTANCES}", header, rows())
+    print_table(
+        header, rows(), title=f"Against pyAgrum on the auxiliary network: means of {INSTANCES}"
+    )
 
 
 def race(network: Any, cases: list[Any], question: Any) -> list[str]:
@@ -140,7 +132,7 @@ def propagation() -> None:
                 yield [allowed, level, *means(runs)]
 
     title = "Propagation in linear space: (N, K, R, P) = (24, 3, 2, 2), (C, S) = (20, 3)"
-    table(title, ["t", "propagation", "nodes", "dead ends", "ms"], rows())
+    print_table(["t", "propagation", "nodes", "dead ends", "ms"], rows(), title=title)
 
 
 def spaces() -> None:
@@ -164,7 +156,7 @@ def spaces() -> None:
 
     procnet.probability(random_mixed(28, 2, 2, 2, 10, 4, 0.9), method="exact")
     title = "Search spaces: (N, K, R, P) = (28, 2, 2, 2), (C, S) = (10, 4), forward checking"
-    table(title, ["t", "method", "nodes", "dead ends", "ms"], rows())
+    print_table(["t", "method", "nodes", "dead ends", "ms"], rows(), title=title)
 
 
 def zeros() -> None:
@@ -190,7 +182,7 @@ def zeros() -> None:
             yield [name, *states, price(before), price(after), f"{milliseconds:.1f}"]
 
     header = ["model", "states", "after", "price of exact, s", "after", "ms"]
-    table("Propagating the zeros of messages, after arc consistency", header, rows())
+    print_table(header, rows(), title="Propagating the zeros of messages, after arc consistency")
 
 
 if __name__ == "__main__":

@@ -18,11 +18,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyagrum
+from harness import DATA, print_header, print_row, print_table
 
 import procnet
 from procnet.queries.predict import predict_file
 
-DATA = Path(os.environ.get("PROCNET_DATA", "../shared/data"))
 PEER_ROWS = 500
 
 
@@ -107,13 +107,13 @@ def compare(name, folder, args):
             for table in (from_frame(network)[:PEER_ROWS], written)
         )
         rates = [args.rows / timed(path, at, clock) for at in (from_frame, from_file(few, targets))]
-        shown = " | ".join(f"{rate:,.0f} | {rate * each:.0f}" for rate in rates)
-        print(f"| {name} | {label} | {1 / each:,.0f} | {shown} | {gap:.0e} |", flush=True)
+        shown = [cell for rate in rates for cell in (f"{rate:,.0f}", f"{rate * each:.0f}")]
+        print_row(name, label, f"{1 / each:,.0f}", *shown, f"{gap:.0e}")
     if args.quick:
-        return ""
+        return []
     seconds = [timed(path, from_file(source, one), clock, 1) for source in (few, many)]
     peaks = [peak_memory(path, from_file(source, one)) for source in (few, many)]
-    return f"| {name} | {seconds[0]:.2f} | {seconds[1]:.2f} | {peaks[0]:.1f} | {peaks[1]:.1f} |"
+    return [name, *(f"{at:.2f}" for at in seconds), *(f"{peak:.1f}" for peak in peaks)]
 
 
 def main():
@@ -124,16 +124,13 @@ def main():
     parser.add_argument("--cpu", action="store_true", help="count CPU time, on a busy machine")
     parser.add_argument("--quick", action="store_true", help="leave out ten times the rows")
     args = parser.parse_args()
-    print(
-        "| Network | Targets | pyAgrum rows/s | Frame rows/s | Ratio | File rows/s | Ratio |",
-        end="",
-    )
-    print(" Largest difference |\n|---|---|" + "--:|" * 6)
+    rates = ["pyAgrum rows/s", "Frame rows/s", "Ratio", "File rows/s", "Ratio"]
+    print_header("Network", "Targets", *rates, "Largest difference")
     with tempfile.TemporaryDirectory() as folder:
         scaling = [compare(name, Path(folder), args) for name in args.networks]
     if not args.quick:
-        print(f"\n| From a file | {args.rows:,} rows, s | Ten times, s | Peak MB | Ten times, MB |")
-        print("|---|" + "--:|" * 4, *scaling, sep="\n")
+        columns = [f"{args.rows:,} rows, s", "Ten times, s", "Peak MB", "Ten times, MB"]
+        print_table(["Network", *columns], scaling, title="From a file")
 
 
 if __name__ == "__main__":

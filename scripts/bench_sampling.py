@@ -3,18 +3,15 @@
 python scripts/bench_sampling.py [speed] [error]
 """
 
-import os
 import sys
 import time
-from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 import pyagrum
+from harness import DATA, print_header, print_row
 
 import procnet
 
-DATA = Path(os.environ.get("PROCNET_DATA", Path(__file__).parents[2] / "shared" / "data"))
 NETWORKS = ("alarm", "andes", "munin")
 PEERS = {
     "forward": pyagrum.MonteCarloSampling,
@@ -27,16 +24,6 @@ TIMES = (0.03, 0.3, 2.0)
 
 def load(name: str) -> procnet.BayesianNetwork:
     return procnet.load(DATA / "bnlearn" / f"{name}.bif.gz")
-
-
-def row(cells: Iterable[object]) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def head(title: str, *cells: str) -> None:
-    print(f"\n{title}\n")
-    row(cells)
-    print("|---" * len(cells) + "|")
 
 
 def findings(network: procnet.BayesianNetwork, log10: float, likely: bool) -> dict[str, str]:
@@ -80,14 +67,15 @@ def speed() -> None:
         "Accepted samples per CPU second, on one thread. Forward has no evidence, and the others"
         " have likely evidence. A Gibbs sample is a whole sweep."
     )
-    head(title, "Network", "Sampler", "procnet", f"pyAgrum {pyagrum.__version__}", "Ratio")
+    print(f"\n{title}\n")
+    print_header("Network", "Sampler", "procnet", f"pyAgrum {pyagrum.__version__}", "Ratio")
     for name in NETWORKS:
         network = load(name)
         model, likely = procnet.to_pyagrum(network), findings(network, -0.5, True)
         for method in PEERS:
             evidence = {} if method == "forward" else likely
             ours, theirs = our_rate(network, evidence, method), their_rate(model, evidence, method)
-            row([name, method, f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:,.0f}"])
+            print_row(name, method, f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:,.0f}")
 
 
 def error_of(answer: procnet.Posterior, truth: procnet.Posterior) -> str:
@@ -102,7 +90,8 @@ def error() -> None:
         "The largest error in any marginal, on every core. With ! the method warned of it, and"
         " with none it gave no estimate."
     )
-    head(title, "Network", "P(evidence)", "Seconds", *PEERS, "bp", "auto")
+    print(f"\n{title}\n")
+    print_header("Network", "P(evidence)", "Seconds", *PEERS, "bp", "auto")
     methods = (*PEERS, "bp", "auto")
     for name in NETWORKS:
         network = load(name)
@@ -117,7 +106,7 @@ def error() -> None:
                     procnet.query(fresh, None, evidence, method=at, time=seconds) for at in methods
                 )
                 chance = f"{10**truth.log10_evidence.estimate:.1g}"
-                row([name, chance, seconds, *(error_of(answer, truth) for answer in answers)])
+                print_row(name, chance, seconds, *(error_of(answer, truth) for answer in answers))
 
 
 if __name__ == "__main__":
