@@ -110,6 +110,7 @@ class Run(Generic[_Answer]):
 
     def finish(self) -> _Answer:
         """Work until the run stops."""
+        self._begin_sitting()
         self._wait(self._start(until_news=False))
         self._reported = True
         return self.answer
@@ -134,6 +135,8 @@ class Run(Generic[_Answer]):
         self._renewed = True
 
     def __iter__(self) -> Iterator[_Answer]:
+        if not self._reported:
+            self._begin_sitting()
         while not self._reported:
             self._wait(self._start(until_news=True))
             yield self._report()
@@ -141,9 +144,11 @@ class Run(Generic[_Answer]):
     async def __aiter__(self) -> AsyncIterator[_Answer]:
         import trio
 
+        settle = self._begin_sitting
         while not self._reported:
             try:
-                await trio.to_thread.run_sync(self._join, abandon_on_cancel=True)
+                await trio.to_thread.run_sync(settle, abandon_on_cancel=True)
+                settle = self._join
                 working = self._start(until_news=True)
                 await trio.to_thread.run_sync(self._wait, working, abandon_on_cancel=True)
             except BaseException:
@@ -200,10 +205,14 @@ class Run(Generic[_Answer]):
         if working is not None:
             working.result()
 
+    def _begin_sitting(self) -> None:
+        """An interruption holds until the caller asks afresh, and not just for the next answer."""
+        self._join()
+        self._budget.interrupted = False
+
     def _start(self, until_news: bool) -> Future[None]:
         self._join()
         budget, working = self._budget, Future[None]()
-        budget.interrupted = False
 
         def work() -> None:
             budget.resume()

@@ -27,3 +27,13 @@ def test_more_work_lifts_a_stop_for_work(work):
     run = procnet.start_probability(ring(40, (1, 4)), guide=2, max_minterms=work, tol=0)
     assert run.finish().stop == "work"
     assert run.refine(max_minterms=10**7).exact
+
+
+def test_an_interruption_between_two_answers_stops_the_loop():
+    run = procnet.start_probability(ring(40, (1, 4)), guide=2, max_minterms=10**7, tol=0)
+    stops = []
+    for answer in run:
+        stops.append(answer.stop)
+        run.interrupt()
+    assert stops == ["running", "interrupted"]
+    assert run.finish().exact
