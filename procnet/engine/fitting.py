@@ -42,7 +42,10 @@ def largest_buckets(
         else:
             best, low = buckets, bits
         bits = min(max(bits + math.floor(math.log2(max(spare, 1 / 16))), low + 1), high - 1)
-    return best or split(min(2, most))
+    if best is None:
+        best = split(min(2, most))
+        budget.charge(1e-4 + 2e-7 * len(best.sizes))  # Or a round could cost nothing, for ever.
+    return best
 
 
 def finish_pass(guide: Guide, budget: Budget) -> float | None:

@@ -5,6 +5,7 @@ import pytest
 
 import procnet
 from procnet import Factor, MarkovNetwork
+from procnet.runtime.budget import Budget
 
 
 def ring(count, reach):
@@ -37,3 +38,13 @@ def test_an_interruption_between_two_answers_stops_the_loop():
         run.interrupt()
     assert stops == ["running", "interrupted"]
     assert run.finish().exact
+
+
+def test_a_budget_of_work_ends_where_no_wave_gets_through():
+    run = procnet.start_probability(ring(5000, (1, 2)), guide=1, max_minterms=1000)
+    budget, idle = Budget(None, 1000, 1 << 28, 1), 0
+    while not (budget.stop or run.solver.verdict(0)):
+        before = budget.now
+        run.solver.step(budget)
+        idle = idle + 1 if budget.now == before else 0
+        assert idle < 20
