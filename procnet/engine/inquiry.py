@@ -126,7 +126,7 @@ def at_first_sight(problem: Problem) -> Finding:
         axis = graph.scope(table).tolist().index(graph.child[table])
         seen = graph.table(table).take(problem.evidence.states[graph.child[table]], axis)
         peaks[table], counts[table] = seen.max(), True
-    with np.errstate(divide="ignore"):
+    with np.errstate(divide="ignore", over="ignore"):
         logs = np.where(graph.in_logs, peaks / np.log(2), np.log2(np.abs(peaks)))[counts]
     counted = (problem.observed < 0) & ~flagged(graph.child[graph.child >= 0], len(graph.cards))
     terms = np.concatenate([logs, np.log2(graph.cards[counted])])

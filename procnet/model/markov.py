@@ -13,6 +13,9 @@ from procnet.model.factor_graph import FactorGraph, GraphBuilder
 from procnet.model.network import Network, PartError, numbers, shaped
 from procnet.model.variable import Numbered, Variable
 
+_LARGEST_LOG = 1e300
+"""Beyond this, a change of base or a sum of a few would overflow."""
+
 
 @dataclass(frozen=True, slots=True, init=False, eq=False)
 class Factor:
@@ -81,13 +84,16 @@ class MarkovNetwork(Network):
         self._refuse_repeats(graph)
         valid = graph.values >= 0
         if graph.in_logs.any():
-            valid |= np.repeat(graph.in_logs, np.diff(graph.table_starts))
+            held = (np.abs(graph.values) <= _LARGEST_LOG) | (graph.values == -np.inf)
+            valid = np.where(np.repeat(graph.in_logs, np.diff(graph.table_starts)), held, valid)
         valid &= graph.values < np.inf
         if not valid.all():
             entry = int(valid.argmin())
             table = int(np.searchsorted(graph.table_starts, entry, "right")) - 1
             raise PartError(
                 f"the factor over {self._scope(graph, table)} holds {graph.values[entry]}, but"
-                " weights must be finite and not negative",
+                " weights must be finite and not negative"
+                + f", and their logarithms -inf or within {_LARGEST_LOG} of 0"
+                * bool(graph.in_logs[table]),
                 table,
             )
