@@ -44,6 +44,9 @@ _AUDITION_SECONDS = 0.25
 _FAR = 10
 """A gap of so many bits is not about to close."""
 
+_Phase = Callable[["Guided", Budget], Finding | None]
+"""Not a bound method, whose cycle would keep the guide in memory after the run."""
+
 
 class Guided:
     def __init__(
@@ -68,7 +71,7 @@ class Guided:
         self._known = Finding()
         self._fitting: Fitting | None = None
         self._waves: Waves | None = None
-        self._next: Callable[[Budget], Finding | None] = self._begin_round
+        self._next: _Phase = Guided._begin_round
         self._length = self._round_end = self._phase_end = 0.0
         self._slowness, self._progress = 1.0, True
         self._shortest = max(_FIRST_ROUND_SECONDS, _TABLE_SECONDS * problem.graph.table_count)
@@ -88,15 +91,15 @@ class Guided:
     @property
     def resting(self) -> bool:
         """Whether a round has just ended."""
-        return self._next == self._begin_round
+        return self._next is Guided._begin_round
 
     def release(self) -> None:
         """Give back all memory, and start the next round from nothing."""
         self._fitting = self._waves = None
-        self._next = self._begin_round
+        self._next = Guided._begin_round
 
     def step(self, budget: Budget) -> Finding | None:
-        finding = self._next(budget)
+        finding = self._next(self, budget)
         if finding is None:
             return None
         estimate = finding.estimate
@@ -112,9 +115,7 @@ class Guided:
     def _gap(self) -> float:
         return float(self._known.upper) - float(self._known.lower)
 
-    def _phase(
-        self, work: Callable[[Budget], Finding | None], share: float, budget: Budget
-    ) -> float:
+    def _phase(self, work: _Phase, share: float, budget: Budget) -> float:
         """Enter a phase, and return the seconds that it has."""
         seconds = share * max(self._round_end - budget.now, 1e-4)
         self._next, self._phase_end = work, budget.now + seconds
@@ -140,14 +141,14 @@ class Guided:
         self._round_end = budget.now + self._length
         self._progress = False
         if self._may_lower and self._gap > _FAR and self._length > self._shortest + 0.1:
-            seconds = self._phase(self._fit_guide, _LOWER_SHARE, budget)
+            seconds = self._phase(Guided._fit_guide, _LOWER_SHARE, budget)
             self._build(self._buckets(seconds / _LOWER_PASSES, budget), True, budget)
         else:
             self._begin_upper_guide(budget)
 
     def _begin_upper_guide(self, budget: Budget) -> None:
         share = _UPPER_SHARE / 2.5 if self._waves_lead else _UPPER_SHARE
-        seconds = self._phase(self._fit_guide, share, budget)
+        seconds = self._phase(Guided._fit_guide, share, budget)
         buckets, last = self._buckets(seconds / _UPPER_PASSES, budget), self._fitting
         if last is not None and not last.guide.lower:
             before = last.guide.plan.buckets
@@ -198,13 +199,13 @@ class Guided:
         elif guide.lower:
             # It gains faster than the waves as rounds grow, so it may trail them a little.
             self._may_lower = self._by_waves - bound < self._gap / 3
-            self._next = self._begin_upper_guide
+            self._next = Guided._begin_upper_guide
         elif HOP_SECONDS * len(guide.plan.parts) > max(self._length / 3, 0.15):
-            self._next = self._begin_round  # Even the narrowest wave would take too long.
+            self._next = Guided._begin_round  # Even the narrowest wave would take too long.
         else:
             hopeless = self._problem.downward and self._gap > _FAR and self._by_waves > NOTHING
             hopeless &= not self._waves_lead
-            self._phase(self._send_waves, _WAVE_SHARE / (3 if hopeless else 1), budget)
+            self._phase(Guided._send_waves, _WAVE_SHARE / (3 if hopeless else 1), budget)
         return (Finding(lower=bound) if guide.lower else Finding(upper=bound)).widened(error)
 
     def _send_waves(self, budget: Budget) -> Finding | None:
@@ -220,7 +221,7 @@ class Guided:
                 else self._phase_end
             )
             if not waves.begin_bounding(end - budget.now, budget):
-                self._phase(self._send_samples, 1.0, budget)
+                self._phase(Guided._send_samples, 1.0, budget)
                 return None
             self._progress = True
         finding = waves.step(budget)
@@ -236,7 +237,7 @@ class Guided:
         assert waves is not None
         seconds = self._phase_end - budget.now
         if waves.resting and not waves.begin_sample(seconds, self._rng, budget):
-            self._next, self.stalled = self._begin_round, None if self._progress else waves.limit
+            self._next, self.stalled = Guided._begin_round, None if self._progress else waves.limit
             self._allowed *= _GROWTH**2
             return None
         estimate = waves.step(budget).estimate

@@ -72,8 +72,11 @@ async def serve(network: ProcessNetwork, budget: Budget) -> None:
                 await trio.lowlevel.checkpoint()
         del sleepers[node]
 
-    async with trio.open_nursery() as nursery:
-        wake()
+    try:
+        async with trio.open_nursery() as nursery:
+            wake()
+    finally:
+        task = None  # type: ignore[assignment]  # A cycle with `wake` would keep every batch alive.
 
 
 def turn(network: ProcessNetwork, node: int, workers: Workers, each: int = 1) -> tuple[int, int]:
