@@ -40,10 +40,13 @@ def match(logs: Floats, views: Floats, parts: Records, informed: bool, pace: flo
         for cell in range(part.row, part.row + cells if part.share < 0 and not informed else 0):
             own[cell] = -own[cell]
     _sum_views(own, parts, agreed)
+    top = 0  # Shifts are 0 here. A constant gains nothing, and under negative weights it explodes.
+    for cell in range(cells):
+        top = cell if agreed[cell] > agreed[top] else top
     for part in parts:
         view, shift, reach = own[part.row :], logs[part.shift :], part.reach
         for cell in range(cells):
-            change = pace * (part.share * agreed[cell] - view[cell])
+            change = pace * (part.share * (agreed[cell] - agreed[top]) - (view[cell] - view[top]))
             shift[cell] = moved = shift[cell] + change if agreed[cell] > -np.inf else -np.inf
             reach = abs(moved) if reach < abs(moved) < np.inf else reach
         part.reach = reach
