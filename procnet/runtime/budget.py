@@ -102,7 +102,7 @@ class Budget:
 
     def send(self, minterms: int, lanes: int = 1) -> None:
         self.minterms += minterms
-        self._priced += MINTERM_SECONDS * minterms / lanes + (HOP_SECONDS if minterms > 64 else 0)
+        self._priced += MINTERM_SECONDS * minterms / lanes
 
     @property
     def stop(self) -> Stop | None:

@@ -12,7 +12,7 @@ import numpy as np
 import trio
 
 from procnet.runtime.batch import Batch
-from procnet.runtime.budget import Budget
+from procnet.runtime.budget import HOP_SECONDS, Budget
 from procnet.runtime.workers import Workers
 
 _LANES_PER_TURN = 4
@@ -66,6 +66,7 @@ async def serve(network: ProcessNetwork, budget: Budget) -> None:
             if not network.ready(node):
                 await sleepers[node].park()
                 continue
+            budget.charge(HOP_SECONDS)
             budget.send(*turn(network, node, budget.workers, _LANES_PER_TURN))
             wake()
             if not network.closed(node):
