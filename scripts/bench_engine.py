@@ -110,7 +110,7 @@ def scaling(counts):
 def errors():
     """How often the truth is within two standard errors, of the runs that give one."""
     rows = []
-    for name, guide in (("Grids_15", 256), ("linkage_18", 4096), ("ObjectDetection_53", 4096)):
+    for name, guide in (("Grids_16", 1024), ("linkage_24", 4096), ("ObjectDetection_31", 4096)):
         network = procnet.load(DATA / "uai2014" / f"{name}.uai.gz")
         truth = procnet.probability(network, time=100).log10.estimate
         options = {"guide": guide, "max_minterms": 2_000_000, "tol": 0, "threads": 1}

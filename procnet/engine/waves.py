@@ -20,6 +20,7 @@ from procnet.runtime.pipeline import Pipeline, Wave
 from procnet.tables.guide import Guide
 
 _GROWTH = 4
+_CLOSING = 0.75
 _LANE_CHILDREN = 1 << 17
 """A lane's batch and hash table stay in cache up to about here."""
 _LEAST_SHARED = 1 << 13
@@ -27,6 +28,8 @@ _LEAST_SHARED = 1 << 13
 _FREE_WIDTH = 512
 """A narrower wave is hardly quicker, since most of its time goes on waking the nodes."""
 _MOST_LANES = 128
+_MOST_RECORD = 1 << 29
+"""Bytes. Running a stretch again is no dearer than touching more fresh memory."""
 _MOST_HELD = 1 << 12
 
 
@@ -41,6 +44,8 @@ class Waves:
         self.width = self.sample_width = self._samples_left = 0
         self.limit: Stop | None = None
         """What stands in the way of a wider wave, if more time would not help."""
+        self.closing, self._gap = False, math.inf
+        """Whether the last wave left a much smaller gap than the one before."""
         self._took: float = 0.0
         passes = 2.5 if problem.downward else 1
         self._fixed = passes * (
@@ -72,6 +77,8 @@ class Waves:
             # Grow so that the last wave is the widest that fits, and takes most of the time.
             steps = math.floor(math.log(max(0.75 * widest / (2 * self.width), 1), _GROWTH))
             width = int(0.75 * widest / _GROWTH**steps) if steps else widest
+            if self.closing and self._gap < 1:  # The next may well be the last that is needed.
+                width = min(width, 3 * self.width)
         else:
             by_memory = self._widest(math.inf, math.inf, budget) < 1.5 * self.width
             by_work = self._widest(math.inf, 0.75 * budget.work_left, budget) < 1.5 * self.width
@@ -103,6 +110,8 @@ class Waves:
         assert sweep is not None
         finding = sweep.step(budget)
         self._took += budget.now - start
+        if sweep.done and sweep.pipeline.wave.draws is None:
+            self.closing, self._gap = finding.gap < _CLOSING * self._gap < math.inf, finding.gap
         if sweep.done:
             width = sweep.pipeline.wave.quota * sweep.pipeline.wave.lanes
             if self._each * width > self._fixed:
@@ -142,7 +151,9 @@ class Waves:
         lanes = max(min(lanes, width // _LEAST_SHARED, _MOST_LANES), 1)
         keep_every = 0
         if self._problem.downward:
-            fits = 2 * self._count * width * self._entry_bytes < self._room(budget)
+            fits = self._count * width * self._entry_bytes < min(
+                self._room(budget) / 2, _MOST_RECORD
+            )
             keep_every = 1 if fits else math.isqrt(self._count)
         if pipeline is None:
             pipeline = self._wiring.pipeline()

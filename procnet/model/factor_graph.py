@@ -34,6 +34,12 @@ class FactorGraph(NamedTuple):
     def table_count(self) -> int:
         return len(self.in_logs)
 
+    @property
+    def zeros(self) -> Flags:
+        """Which of the values stand for no weight."""
+        zero = np.repeat(np.where(self.in_logs, -np.inf, 0.0), np.diff(self.table_starts))
+        return np.asarray(self.values == zero)
+
     def scope(self, table: int) -> Ints:
         return self.scopes[self.scope_starts[table] : self.scope_starts[table + 1]]
 

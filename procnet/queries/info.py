@@ -79,7 +79,6 @@ def info(
     while search.spent < search.tree.seconds + 0.005 and watch.seconds < limit:
         search.advance(workers.map, workers.count)
     tree, graph = search.tree, network.unconstrained_graph
-    zero = np.repeat(np.where(graph.in_logs, -np.inf, 0.0), np.diff(graph.table_starts))
     return Info(
         network.name,
         type(network).__name__,
@@ -88,7 +87,7 @@ def info(
         sum(map(len, network.parents)) if isinstance(network, DirectedNetwork) else None,
         graph.table_count,
         len(graph.values),
-        int((graph.values == zero).sum()),
+        int(graph.zeros.sum()),
         len(problem.network.constraints),
         int(np.diff(tree.scopes.starts).max()),
         float(tree.sizes.max()),

@@ -43,6 +43,11 @@ class Finding(NamedTuple):
     notes: dict[str, object] | None = None
     """Figures particular to the method, for the answer to pass on."""
 
+    @property
+    def gap(self) -> float:
+        """Between the bounds on log2 Z."""
+        return self.upper - self.lower
+
     def meet(self, newer: "Finding") -> "Finding":
         """All that both prove, with the newer estimate."""
         lower, upper = newer.lower_shares, newer.upper_shares

@@ -43,9 +43,8 @@ def propagate(
 
 def _supported(graph: FactorGraph, entries: int) -> Flags | None:
     """The states that the tables and their messages leave."""
-    sizes, count = np.diff(graph.table_starts), len(graph.cards)
-    zero = graph.values == np.repeat(np.where(graph.in_logs, -np.inf, 0.0), sizes)
-    hard = np.flatnonzero(np.diff(starts_of(zero)[graph.table_starts]))
+    count = len(graph.cards)
+    hard = np.flatnonzero(np.diff(starts_of(graph.zeros)[graph.table_starts]))
     if len(hard) < 2:
         return np.ones(graph.cards.sum(), np.bool_)
     outline = Outline(graph.cards, Scopes(graph.scope_starts, graph.scopes).take(hard), hard)

@@ -1,0 +1,84 @@
+"""Which guide to build next: on which order, and how large.
+
+A Bayesian network has a second order to offer, children before parents. It is far wider than the
+searched one, but where faults are rare its guide is far tighter. Early rounds *audition* each in
+turn, and the rest use the one that led to the lower upper bound.
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from procnet.arrays import Ints
+from procnet.engine.fitting import Fitting, largest_buckets
+from procnet.engine.reduced import Reduction
+from procnet.plan.buckets import Buckets, eliminate
+from procnet.plan.search import OrderSearch
+from procnet.runtime.budget import Budget
+from procnet.runtime.options import Options
+from procnet.tables.guide import Guide, GuidePlan, rough_price
+
+_FIRST_ENTRIES, _ENTRY_GROWTH = 1 << 10, 16
+_GUIDE_MEMORY = 0.75
+
+
+class Guides:
+    def __init__(self, reduction: Reduction, search: OrderSearch, options: Options) -> None:
+        self._reduction, self._search = reduction, search
+        self._most_entries = options.guide or 1 << 30
+        self._allowed = _FIRST_ENTRIES if options.method == "minterms" else math.inf
+        """Asked for minterms, the guide grows by steps even where it could solve all at once."""
+        self._uppers = {False: math.inf, True: math.inf}
+        self.causal = False
+        self.slowness = 1.0
+        """The time that the last pass took, over its price."""
+
+    def credit(self, upper: float) -> None:
+        """Note an upper bound that the order in use has led to."""
+        self._uppers[self.causal] = min(self._uppers[self.causal], upper)
+
+    def choose_order(self, auditioning: bool) -> bool:
+        """Pick the order for a round, and say whether it changed."""
+        before = self.causal
+        if auditioning and self._causal_order is not None:
+            self.causal = not before
+        else:
+            self.causal = self._uppers[True] < self._uppers[False]
+        return self.causal != before
+
+    def allow_more(self) -> None:
+        self._allowed *= _ENTRY_GROWTH
+
+    def largest(self, seconds: float, budget: Budget) -> Buckets:
+        """The largest guide whose first pass takes no longer."""
+        causal, kept = self._causal_order if self.causal else None, self._reduction.problem.kept
+        order = self._search.order if causal is None else causal
+        unsolved = np.ones_like(kept) if self._most_entries == 1 else kept
+        return largest_buckets(
+            lambda limit: eliminate(self._search.outline, order, limit=limit, unsolved=unsolved),
+            min(self._most_entries, self._allowed),
+            seconds * budget.workers.count**0.5 / self.slowness,
+            _GUIDE_MEMORY * budget.memory,
+            budget,
+        )
+
+    def is_worth_building(self, buckets: Buckets, last: Buckets) -> bool:
+        """Whether a guide is enough larger than the last to make up for losing its tuning."""
+        largest = buckets.products.max(initial=0)
+        much_dearer = rough_price(buckets)[0] > 1.5 * rough_price(last)[0]
+        final = 2 * largest > self._most_entries
+        grows = largest > last.products.max(initial=0) and (much_dearer or final)
+        return bool(grows or buckets.is_whole > last.is_whole)
+
+    def build(self, buckets: Buckets, budget: Budget, lower: bool = False) -> Fitting:
+        plan = GuidePlan(self._reduction.problem.graph, buckets)
+        if self.causal and not lower:
+            plan.favour_leaves()
+        budget.charge(3e-4 + 1e-6 * len(buckets.sizes))
+        states = np.zeros_like(buckets.order)
+        return Fitting(Guide(plan, states, budget.workers.count, lower=lower))
+
+    @cached_property
+    def _causal_order(self) -> Ints | None:
+        return self._reduction.causal_order()
