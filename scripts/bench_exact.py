@@ -136,6 +136,8 @@ def main():
     parser.add_argument("--no-peer", nargs="*", default=[], help="networks to spare pyAgrum")
     arguments = parser.parse_args()
     names = arguments.names or sorted(path.stem for path in (DATA / "bnlearn").glob("*.json"))
+    if not arguments.names:
+        widest_by_command()  # First, because a child's peak memory starts from its parent's.
     table, firsts, repeats = [], [], []
     for name in names:
         rows, reference = cases(name, 10)
@@ -157,7 +159,6 @@ def main():
     print(f"First, where pyAgrum takes over 10 ms: {geometric_mean(firsts):.1f} times as fast.")
     print(f"Memory bandwidth on one core: {bandwidth() / 1e9:.0f} GB/s.\n")
     if not arguments.names:
-        widest_by_command()
         long_models()
 
 

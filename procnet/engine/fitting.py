@@ -65,7 +65,7 @@ class Fitting:
     def __init__(self, guide: Guide) -> None:
         self.guide = guide
         self.slowness = 1.0
-        """Of the last pass: its time over its price."""
+        """Time over price, of all passes. The first counts, since fresh memory can be slow."""
         self.gain = math.inf
         """How far the last pass moved the bound, for better or worse."""
         self.next_seconds = 0.0
@@ -74,6 +74,7 @@ class Fitting:
             self._pace *= 0.6
         self._bound: float | None = None
         self._took, self._setbacks = 0.0, 0
+        self._time = self._price = 0.01
 
     def finish_pass(self, budget: Budget) -> bool:
         if self.guide.done:
@@ -83,7 +84,8 @@ class Fitting:
         if price is None:
             return False
         bound, before = self.guide.bound, self._bound
-        self.slowness = float(np.clip((self._took + 0.01) / (price + 0.01), 0.7, 3))
+        self._time, self._price = self._time + self._took, self._price + price
+        self.slowness = float(np.clip(self._time / self._price, 0.7, 4))
         self.next_seconds = self._took * (LATER_PASS if before is None else 1)
         if before is not None:
             worse = bound < before if self.guide.lower else bound > before

@@ -32,7 +32,7 @@ _AUDITION_SECONDS = 0.1
 _GROWTH = 4
 _LOWER_SHARE, _UPPER_SHARE, _WAVE_SHARE = 0.4, 0.55, 0.55
 """The part of what is left of a round that each phase may take."""
-_LOWER_PASSES, _UPPER_PASSES = 36, 9
+_LOWER_PASSES, _UPPER_PASSES = 70, 9
 """The work on a guide, in first passes, that its size is chosen to leave room for."""
 _FAR = 10
 """A gap of so many bits is not about to close."""

@@ -32,7 +32,7 @@ class Guides:
         self._uppers = {False: math.inf, True: math.inf}
         self.causal = False
         self.slowness = 1.0
-        """The time that the last pass took, over its price."""
+        """The time that the last guide took, over its price."""
 
     def credit(self, upper: float) -> None:
         """Note an upper bound that the order in use has led to."""
