@@ -30,6 +30,7 @@ class CommandRun(NamedTuple):
 def run_command(*arguments, interrupt_after=None, as_json=True):
     """Run `procnet ... --json` in a process of its own. Without `as_json` there are no answers."""
     command = [sys.executable, "-m", "procnet", *map(str, arguments), *["--json"] * as_json]
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would ignore it.
     start = perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         timer = threading.Timer(interrupt_after or 1e6, process.send_signal, [signal.SIGINT])
