@@ -73,7 +73,7 @@ class Fitting:
         if np.diff(guide.plan.bucket_starts).max(initial=0) > 8:  # Each pulls on all the others.
             self._pace *= 0.6
         self._bound: float | None = None
-        self._took, self._setbacks = 0.0, 0
+        self._took, self._passes, self._setbacks = 0.0, 0, 0
         self._time = self._price = 0.01
 
     def finish_pass(self, budget: Budget) -> bool:
@@ -86,7 +86,10 @@ class Fitting:
         bound, before = self.guide.bound, self._bound
         self._time, self._price = self._time + self._took, self._price + price
         self.slowness = float(np.clip(self._time / self._price, 0.7, 4))
-        self.next_seconds = self._took * (LATER_PASS if before is None else 1)
+        # Fresh memory slows the first two passes, and says nothing of the next.
+        self._passes += 1
+        took = min(self._took, 1.6 * price) if self._passes <= 2 else self._took
+        self.next_seconds = took * (LATER_PASS if before is None else 1)
         if before is not None:
             worse = bound < before if self.guide.lower else bound > before
             self._setbacks += worse

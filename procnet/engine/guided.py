@@ -32,7 +32,7 @@ _AUDITION_SECONDS = 0.1
 _GROWTH = 4
 _LOWER_SHARE, _UPPER_SHARE, _WAVE_SHARE = 0.4, 0.55, 0.55
 """The part of what is left of a round that each phase may take."""
-_LOWER_PASSES, _UPPER_PASSES = 70, 9
+_LOWER_PASSES, _UPPER_PASSES = 45, 9
 """The work on a guide, in first passes, that its size is chosen to leave room for."""
 _FAR = 10
 """A gap of so many bits is not about to close."""
@@ -134,7 +134,9 @@ class Guided:
         assert fitting is not None
         if not fitting.finish_pass(budget):
             return None
-        guide, self._guides.slowness = fitting.guide, fitting.slowness
+        guide = fitting.guide
+        if not guide.lower:  # That is far smaller, and hardly touches fresh memory.
+            self._guides.slowness = fitting.slowness
         bound, error = guide.bound, guide.error
         if bound == NOTHING and not guide.lower:
             return Finding(NOTHING, NOTHING, exact=True)

@@ -58,7 +58,7 @@ class Guides:
         return largest_buckets(
             lambda limit: eliminate(self._search.outline, order, limit=limit, unsolved=unsolved),
             min(self._most_entries, self._allowed),
-            seconds * budget.workers.count**0.5 / self.slowness,
+            seconds / self.slowness,
             _GUIDE_MEMORY * budget.memory,
             budget,
         )
