@@ -208,5 +208,8 @@ def _form(entries: bytes, shape: tuple[int, ...], off: int) -> _Form | None:
     for parent in range(len(quiet)):
         alone = np.moveaxis(table, parent, -2)[quiet[:parent] + quiet[parent + 1 :]]
         effects.append(np.maximum(alone - [0, leak[1]], 0) / leak[0])
+    offs = [effect[effect[:, 0] > 0, 0].min() for effect in effects]
+    if np.log10([leak[0], *offs]).sum() < -290:  # A zero in the table may then be an underflow.
+        return None
     again = reduce(lambda so_far, effect: _either(so_far[..., None, :], effect), effects, leak)
     return _Form(leak, effects) if (np.abs(again - table) <= _CLOSE * table).all() else None

@@ -10,6 +10,7 @@ from oracle import Truth, check_run
 import procnet
 from procnet import BayesianNetwork, Clause, MarkovNetwork, Node, NoisyOr
 from procnet.engine import auto, reduced
+from procnet.plan.gates import rechain
 
 STATES = ("no", "yes")
 
@@ -77,6 +78,16 @@ def test_wide_clauses_are_counted(seed, always_rechained):
     count = sum(all(world.items() & clause.items() for clause in clauses) for world in worlds)
     answer = procnet.start_probability(network).finish()
     assert answer.exact and answer.lower <= count <= answer.upper
+
+
+def test_a_zero_that_a_gate_gives_only_by_underflow_stays_a_zero():
+    names, off = [f"c{at}" for at in range(6)], np.ones(())
+    for _ in names:
+        off = np.multiply.outer(off, [1, 1e-60])
+    causes = [Node(name, STATES, [0.5, 0.5]) for name in names]
+    effect = Node("f", STATES, np.stack([off, 1 - off], axis=-1), names)
+    graph = BayesianNetwork([*causes, effect]).graph
+    assert off.min() == 0 and rechain(graph, np.ones(7, bool)) is None
 
 
 def test_findings_with_200_shared_parents_match_inclusion_and_exclusion():
