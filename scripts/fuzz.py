@@ -221,6 +221,7 @@ def _campaign(options: argparse.Namespace, parser: str) -> int:
     for sample in parsers()[parser][1]:  # Kernels compile here, before any clock starts.
         accepts(parser, sample)
     deadline, tried, accepted, faults = time.monotonic() + options.seconds, 0, 0, set()
+    began = time.process_time()
     for tried, data in enumerate(mutants(parsers()[parser][1], options.seed), 1):
         signal.alarm(PATIENCE)
         try:
@@ -236,7 +237,8 @@ def _campaign(options: argparse.Namespace, parser: str) -> int:
             signal.alarm(0)
         if time.monotonic() > deadline:
             break
-    print(f"{parser:<11}{tried:>10,} inputs{accepted:>9,} accepted{len(faults):>4} faults")
+    counts = f"{tried:>10,} inputs{accepted:>10,} accepted{len(faults):>4} faults"
+    print(f"{parser:<11}{counts}{time.process_time() - began:>6.0f} s of CPU", flush=True)
     return len(faults)
 
 
