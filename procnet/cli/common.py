@@ -40,6 +40,11 @@ evidence_options = all_of(
     click.option("--constraints", type=_FILE, metavar="FILE", help="Formulas, or DIMACS."),
 )
 
+limit_options = all_of(
+    click.option("--time", type=float, metavar="SECONDS", help="Give up after so long."),
+    click.option("--memory", metavar="2GB", help="Give up if the process needs more."),
+)
+
 budget_options = all_of(
     click.option("--time", type=float, metavar="SECONDS", help="The time limit.  [default: 10]"),
     click.option("--tol", type=float, help="Stop at this width.  [default: 1e-6]"),
