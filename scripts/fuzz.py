@@ -29,8 +29,8 @@ from pathlib import Path
 
 from procnet.errors import InputError
 from procnet.formats import load, read_model, write_model
-from procnet.formats.cases_columns import Heading
-from procnet.formats.cases_reader import CaseFile
+from procnet.formats.cases.columns import Heading
+from procnet.formats.cases.reader import CaseFile
 from procnet.formats.constraints import read_formulas
 from procnet.formats.evidence import read_evidence
 from procnet.formats.records import pack, unpack

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from procnet.arrays import Flags, Floats, Ints, starts_of
-from procnet.formats.cases_columns import Codes
+from procnet.formats.cases.columns import Codes
 from procnet.jit import kernel
 from procnet.model.factor_graph import FactorGraph, GraphBuilder
 from procnet.plan.outline import flagged, outline_of

@@ -16,11 +16,11 @@ _READERS = {name: name for name in ("bif", "dne", "dsc", "fg", "net", "uai")} | 
     "cnf": "dimacs",
     "dimacs": "dimacs",
     "dnet": "dne",
-    "toml": "native",
+    "toml": "native.reader",
 }
 _WRITERS = {name: name for name in ("bif", "net", "uai", "xdsl", "xmlbif")} | {
     "bifxml": "xmlbif",
-    "toml": "native_writer",
+    "toml": "native.writer",
     "xml": "xmlbif",
 }
 _UNSUPPORTED = {

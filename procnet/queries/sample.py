@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from procnet.arrays import Floats
 from procnet.engine.run import Progress
 from procnet.errors import ImpossibleEvidence, InputError
-from procnet.formats.cases import named_lines, separator_for, write_cases
+from procnet.formats.cases.writer import named_lines, separator_for, write_cases
 from procnet.formats.text import Location
 from procnet.methods.rows import RowSource
 from procnet.model.network import Network

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 import procnet
 from procnet import BayesianNetwork, InputError, Node
 from procnet.cli.main import main
-from procnet.formats.cases import cell, named_lines, unguarded, write_cases
-from procnet.formats.cases_bytes import Vocabulary
-from procnet.formats.cases_reader import CaseFile
+from procnet.formats.cases.cells import Vocabulary
+from procnet.formats.cases.reader import CaseFile
+from procnet.formats.cases.writer import cell, named_lines, unguarded, write_cases
 from procnet.queries.predict import predict_file
 
 NETWORK = BayesianNetwork(

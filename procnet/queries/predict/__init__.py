@@ -11,10 +11,10 @@ import numpy as np
 from procnet.arrays import Floats, Ints, starts_of
 from procnet.engine.cases import most_probable
 from procnet.errors import InputError
-from procnet.formats.cases import cell, separator_for, write_cases
-from procnet.formats.cases_bytes import DIGITS, Vocabulary
-from procnet.formats.cases_columns import UNOBSERVED, Codes, Heading
-from procnet.formats.cases_reader import Block, CaseFile
+from procnet.formats.cases.cells import DIGITS, Vocabulary
+from procnet.formats.cases.columns import UNOBSERVED, Codes, Heading
+from procnet.formats.cases.reader import Block, CaseFile
+from procnet.formats.cases.writer import cell, separator_for, write_cases
 from procnet.formats.examples import located
 from procnet.formats.text import Location, in_file
 from procnet.model.network import Network

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from procnet.errors import InputError
-from procnet.formats.cases_bytes import distinct_rows
-from procnet.formats.cases_columns import Codes
+from procnet.formats.cases.cells import distinct_rows
+from procnet.formats.cases.columns import Codes
 from procnet.queries.predict.scores import Job, Scores, score, score_in_turn
 from procnet.runtime.budget import Budget
 from procnet.runtime.options import Options

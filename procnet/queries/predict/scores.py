@@ -12,8 +12,8 @@ from procnet.engine.cache import cached
 from procnet.engine.cases import CasePlan, case_plan
 from procnet.engine.run import Run
 from procnet.errors import ImpossibleEvidence
-from procnet.formats.cases_bytes import distinct_rows
-from procnet.formats.cases_columns import UNOBSERVED, Codes
+from procnet.formats.cases.cells import distinct_rows
+from procnet.formats.cases.columns import UNOBSERVED, Codes
 from procnet.model.evidence import Evidence
 from procnet.plan.problem import Problem
 from procnet.queries.query import Marginals

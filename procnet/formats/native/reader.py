@@ -10,6 +10,7 @@ from procnet.arrays import Floats
 from procnet.errors import InputError
 from procnet.formats import limits
 from procnet.formats.draft import Draft, Entry, afford_gate
+from procnet.formats.native import VERSION
 from procnet.formats.text import LineError, on_line
 from procnet.model.constraints import AllDifferent, Allowed, Forbidden
 from procnet.model.formula import Formula
@@ -19,8 +20,6 @@ from procnet.model.network import Network, PartError, numbers, shaped
 from procnet.model.noisy import NoisyMax, NoisyOr
 from procnet.model.rule import Rule
 from procnet.model.variable import Variable
-
-VERSION = 1
 
 _DIRECTED, _UNDIRECTED = ("nodes", "decisions", "utilities"), ("variables", "factors")
 _KEYS = ("procnet", "name", "as_written", "constraints", *_DIRECTED, *_UNDIRECTED)

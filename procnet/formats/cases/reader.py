@@ -9,9 +9,9 @@ import numpy as np
 from procnet.arrays import spans
 from procnet.errors import InputError
 from procnet.formats import limits
-from procnet.formats.cases import unguarded
-from procnet.formats.cases_bytes import Cells, Places, split, words_of
-from procnet.formats.cases_columns import Codes, Heading, spellings_of
+from procnet.formats.cases.cells import Cells, Places, split, words_of
+from procnet.formats.cases.columns import Codes, Heading, spellings_of
+from procnet.formats.cases.writer import unguarded
 from procnet.formats.text import LineError, Location, read_pieces
 from procnet.model.names import loose
 from procnet.model.network import Network

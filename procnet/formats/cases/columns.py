@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from procnet.errors import InputError
-from procnet.formats.cases import unguarded
+from procnet.formats.cases.writer import unguarded
 from procnet.model.names import Lookup, loose, nearest, quoted
 from procnet.model.network import Network
 

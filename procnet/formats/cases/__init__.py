@@ -1,0 +1,1 @@
+"""Tables of cases as CSV: a row for each case, and a column for each variable."""
