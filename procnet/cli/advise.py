@@ -15,17 +15,14 @@ from procnet.cli import common, output
 @common.evidence_options
 @common.budget_options
 @common.method_options
-@output.json_option
+@output.options
 def command(model: Path, target: str, candidates: tuple[str, ...], **options: Any) -> None:
     """Which VAR would tell most about TARGET, and how far each finding has moved it."""
-    from procnet.queries.advise import Consultation
+    from procnet.queries.advise import start_advice
 
     display = output.Display.taken_from(options)
     request = common.read_request(model, options)
     names = request.named(candidates)
-    consultation = Consultation(request.network, target, candidates=names, **request.keywords)
-    try:
-        display.show(consultation.finish())
-    except KeyboardInterrupt:
-        display.show(consultation.answer)
-        raise
+    run = start_advice(request.network, target, candidates=names, **request.keywords)
+    run.backdate(request.seconds)
+    display.follow(run)

@@ -1,0 +1,116 @@
+"""The queries that advice is made from, and all that is known of their answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from procnet.arrays import starts_of
+from procnet.engine.retraction import Retracted, requisite, without
+from procnet.engine.run import Progress
+from procnet.model.evidence import Evidence
+from procnet.plan.problem import Problem
+from procnet.queries.advise.advice import Advice, Candidate, Influence
+from procnet.queries.advise.intervals import Known, distances, information
+from procnet.queries.answer import Bound
+from procnet.queries.posing import impossible
+from procnet.runtime.batch import NOTHING
+from procnet.runtime.budget import Stop
+from procnet.runtime.finding import Finding
+
+_UNMOVED = Bound(0.0, 0.0, 2.0**-46)
+"""Separation rests on rows that sum to 1, which they do only to rounding."""
+
+
+@dataclass(slots=True, eq=False)
+class Question:
+    """One query, whose answer is a row of what is known."""
+
+    pose: Callable[[], Problem]
+    known: Known
+    row: int
+    method: str = ""
+    stop: Stop | None = None
+    """Why it last stopped, or None if it has not."""
+    width: float = np.inf
+    """Of its widest interval, once its evidence is known to be possible."""
+
+    def is_settled(self, tol: float) -> bool:
+        return self.stop == "exact" or self.width <= tol
+
+
+class Dossier:
+    """The target's posterior, the candidates' in each *case* of it, and its own in each *omission*.
+
+    A finding that the others separate from the target has no omission: it has moved nothing.
+    """
+
+    def __init__(self, problem: Problem, candidates: tuple[int, ...]) -> None:
+        self.problem, self._candidates = problem, candidates
+        cards = problem.network.graph.cards
+        states, self._starts = int(cards[problem.targets[0]]), starts_of(cards[list(candidates)])
+        findings = requisite(problem)
+        self._posteriors = Known.nothing(1 + len(findings), states)
+        self._cases = Known.nothing(states, self._starts[-1])
+        self.base = Question(lambda: problem, self._posteriors, 0)
+        self.cases = [
+            Question(partial(_case, problem, candidates, state), self._cases, state)
+            for state in range(states if candidates else 0)
+        ]
+        self.omissions = {
+            at: Question(partial(_omission, problem, at), self._posteriors, row)
+            for row, at in enumerate(findings, 1)
+        }
+        self.questions = [self.base, *self.cases, *self.omissions.values()]
+        self.is_impossible = False
+
+    def learn(self, question: Question, finding: Finding) -> None:
+        if finding.upper > NOTHING:
+            question.known.learn(question.row, finding)
+        elif question.known is self._cases:  # The target cannot be in that state.
+            self._posteriors.upper[0, question.row] = self._cases.estimate[question.row] = 0.0
+        else:
+            self.is_impossible = True
+
+    def learn_omissions(self, retracted: Retracted) -> None:
+        questions = [self.omissions[at] for at in retracted.variables.tolist()]
+        self._posteriors.learn(np.array([at.row for at in questions]), retracted.finding)
+        for question in questions:
+            question.stop, question.method = "exact", "exact"
+
+    def advice(self, progress: Progress, method: str) -> Advice:
+        """The `method` is named if no query has begun."""
+        if self.is_impossible:
+            raise impossible(self.problem)
+        network, posteriors = self.problem.network, self._posteriors.clipped()
+        target, base = network.variables[self.problem.targets[0]], posteriors.rows(0)
+        bounds, count = posteriors.bounds(), len(target.states)
+        named = [
+            dict(zip(target.states, bounds[start : start + count], strict=True))
+            for start in range(0, len(bounds), count)
+        ]
+        moved, (states, likelihoods) = distances(base, posteriors), self.problem.evidence
+
+        def influence(at: int, state: str | None) -> Influence:
+            if at not in self.omissions or (state is None and at in states):
+                return Influence(network.names[at], state, _UNMOVED, dict(named[0]))
+            row = self.omissions[at].row
+            return Influence(network.names[at], state, moved[row], named[row])
+
+        findings = [influence(at, network.variables[at].states[states[at]]) for at in states]
+        findings += [influence(at, None) for at in likelihoods]
+        bits = information(base, self._cases.clipped(), self._starts)
+        observe = list(map(Candidate, [network.names[at] for at in self._candidates], bits))
+        weakest = min(self.questions, key=lambda at: (not at.method, at.stop == "exact"))
+        return Advice(target.name, named[0], observe, findings, progress, weakest.method or method)
+
+
+def _case(problem: Problem, candidates: tuple[int, ...], state: int) -> Problem:
+    states, likelihoods = problem.evidence
+    evidence = Evidence(states | {problem.targets[0]: state}, likelihoods)
+    return Problem(problem.network, evidence, candidates)
+
+
+def _omission(problem: Problem, variable: int) -> Problem:
+    return problem._replace(evidence=without(problem.evidence, [variable]))
