@@ -14,35 +14,37 @@ import pyagrum
 from harness import DATA
 
 from procnet.formats import load, save
-from procnet.formats.peers import to_pyagrum
 from procnet.model.bayesian import BayesianNetwork, Node
 
 
-def seconds(action: Callable[..., object], *arguments: object, runs: int = 3) -> float:
-    """The best of a few runs."""
-    times = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        kept = action(*arguments)
-        times.append(time.perf_counter() - start)
-        del kept
-    return min(times)
+def seconds(action: Callable[..., object], *arguments: object) -> float:
+    """The CPU time of one call, without that of freeing its result."""
+    start = time.process_time()
+    _kept = action(*arguments)
+    return time.process_time() - start
+
+
+def load_whole(path: Path) -> object:
+    """A model with its variables, which pyAgrum always makes and procnet may put off."""
+    network = load(path)
+    return network, network.variables, network.places, network.graph
 
 
 def beside_pyagrum(folder: Path, names: list[str]) -> None:
-    print(f"{'file':<20}{'kB':>8}{'procnet ms':>12}{'pyAgrum ms':>12}")
+    """Both read the same file, by turns, for half a second. Each is given its best time.
+
+    pyAgrum takes the parents of a UAI or XDSL table in another order, which is the same work.
+    """
+    print(f"{'file':<20}{'kB':>8}{'procnet ms':>12}{'pyAgrum ms':>12}{'ratio':>8}")
     for name in names:
         network = load(DATA / "bnlearn" / f"{name}.bif.gz")
         for kind in ("bif", "net", "bifxml", "xdsl", "uai"):
-            path = folder / f"{name}.{kind}"
-            if kind == "uai":  # Neither reads the other's order, so each reads its own.
-                pyagrum.saveBN(to_pyagrum(network), str(path))
-                theirs = seconds(pyagrum.loadBN, str(path))
-            save(network, path)
-            if kind != "uai":
-                theirs = seconds(pyagrum.loadBN, str(path))
-            size, ours = path.stat().st_size / 1e3, seconds(load, path)
-            print(f"{path.name:<20}{size:>8.0f}{ours * 1e3:>12.2f}{theirs * 1e3:>12.2f}")
+            save(network, path := folder / f"{name}.{kind}")
+            turns, end = [], time.process_time() + 0.5
+            while len(turns) < 3 or time.process_time() < end:
+                turns.append((seconds(load_whole, path), seconds(pyagrum.loadBN, str(path))))
+            (ours, theirs), size = np.min(turns, axis=0) * 1e3, path.stat().st_size / 1e3
+            print(f"{path.name:<20}{size:>8.0f}{ours:>12.2f}{theirs:>12.2f}{theirs / ours:>8.2f}")
 
 
 def chain(kind: str, states: int, digits: int, megabytes: float) -> str:
@@ -70,7 +72,7 @@ def large_files(folder: Path) -> None:
         times = []
         for megabytes in (5, 50):
             path.write_text(chain(kind, states, digits, megabytes))
-            times.append(seconds(load, path, runs=1))
+            times.append(seconds(load, path))
         label, tables = f"{kind}, {states} states, {digits} digits", load(path).graph.table_count
         print(f"{label:<32}{times[0]:>8.2f}{times[1]:>9.2f}{tables:>10,}")
 
@@ -86,4 +88,4 @@ if __name__ == "__main__":
         beside_pyagrum(Path(scratch), sys.argv[1:] or ["asia", "alarm", "andes", "link", "munin"])
         large_files(Path(scratch))
     print(f"\nmunin.bif.gz: {seconds(load, DATA / 'bnlearn' / 'munin.bif.gz'):.3f} s")
-    print(f"100,000 nodes built in code: {seconds(built_in_code, 100_000, runs=1):.2f} s")
+    print(f"100,000 nodes built in code: {seconds(built_in_code, 100_000):.2f} s")

@@ -51,6 +51,7 @@ _CASES = [
     b"Firings\r\n\r\nnote;Clay;Heat\r\n" + b'"a ""b"";\r\nc";"red";high\r\n\'=1;?; low\r\n' * 3,
     "Pot\tbatch\nwhole\té\ncracked\n".encode("utf-16"),
     b'\xef\xbb\xbfHeat\nlow\n""\n\nhigh',
+    b"```csv\nnote,Heat\n" + b"a,low\nb,high\n" * 6 + b"```\n",
 ]
 
 

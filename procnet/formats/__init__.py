@@ -4,12 +4,15 @@ import gc
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
+from types import ModuleType
 
 from procnet.errors import InputError
 from procnet.formats import limits
 from procnet.formats.examples import located_model
-from procnet.formats.text import LineError, Location, extension, in_file, read_text, write_text
+from procnet.formats.faults import in_file
+from procnet.formats.text import Location, extension, read_text, write_text
 from procnet.model.network import Network
 
 _READERS = {name: name for name in ("bif", "dne", "dsc", "fg", "net", "uai")} | {
@@ -23,20 +26,22 @@ _WRITERS = {name: name for name in ("bif", "net", "uai", "xdsl", "xmlbif")} | {
     "toml": "native.writer",
     "xml": "xmlbif",
 }
+_ROOTS = {"bif": "xmlbif", "smile": "xdsl"}
 _UNSUPPORTED = {
     "neta": "Netica's binary .neta is not supported; save the model as .dne",
     "hkb": "Hugin's binary .hkb is not supported; save the model as .net",
 }
 _COMMENTS = re.compile(r"(?:\s++|(?://|[%#]|c\b).*+|/\*(?s:.*?)\*/)*+")
-_OPENINGS = {
-    "uai": r"(bayes|markov)\s",
-    "bif": r"network\b|variable\s",
-    "dsc": r"(belief|diagnostic|trouble)\s+network\b",
-    "net": r"net\s*\{",
-    "dne": r"bnet\s",
-    "cnf": r"p\s+cnf\s",
-    "toml": r"procnet\s*=",
-}
+_OPENING = re.compile(
+    r"""(?P<uai> (bayes|markov)\s )
+    | (?P<bif> network\b | variable\s )
+    | (?P<dsc> (belief|diagnostic|trouble)\s+network\b )
+    | (?P<net> net\s*\{ )
+    | (?P<dne> bnet\s )
+    | (?P<cnf> p\s+cnf\s )
+    | (?P<toml> procnet\s*= )""",
+    re.I | re.X,
+)
 
 
 def load(path: Location) -> Network:
@@ -68,20 +73,21 @@ def _collector_paused() -> Iterator[None]:
 def read_model(text: str, kind: str = "") -> Network:
     """Read a model from text with LF line ends. `kind` is the extension of its file."""
     comments = _COMMENTS.match(text)
-    opening = text[comments.end() if comments else 0 :][:100]
-    if not opening:
+    start = comments.end() if comments else 0
+    if start == len(text):
         raise InputError("the file holds no model")
-    if opening.startswith("<"):
+    if text[start] == "<":
         return _read_xml(text)
     if kind == "lg":
         from procnet.formats import uai
 
         return uai.read(text, in_logs=True)
-    kind = next((at for at, start in _OPENINGS.items() if re.match(start, opening, re.I)), kind)
+    if opening := _OPENING.match(text, start):
+        kind = str(opening.lastgroup)
     if kind not in _READERS:
         known = ", ".join(f".{each}" for each in sorted({*_READERS, *_WRITERS}))
         raise InputError(f"this is not a model in a known format ({known})")
-    network: Network = import_module(f"{__name__}.{_READERS[kind]}").read(text)
+    network: Network = _module(_READERS[kind]).read(text)
     return network
 
 
@@ -98,8 +104,13 @@ def write_model(network: Network, kind: str) -> Iterator[str]:
     if kind not in _WRITERS:
         known = ", ".join(f".{each}" for each in sorted(_WRITERS))
         raise InputError(f"the name must end in one of {known}")
-    pieces: Iterator[str] = import_module(f"{__name__}.{_WRITERS[kind]}").write(network)
+    pieces: Iterator[str] = _module(_WRITERS[kind]).write(network)
     return pieces
+
+
+@cache
+def _module(name: str) -> ModuleType:
+    return import_module(f"{__name__}.{name}")
 
 
 def _loadable(pieces: Iterator[str]) -> Iterator[str]:
@@ -111,9 +122,8 @@ def _loadable(pieces: Iterator[str]) -> Iterator[str]:
 
 
 def _read_xml(text: str) -> Network:
-    from procnet.formats import markup, xdsl, xmlbif
-
-    root = markup.parse(text)
-    if root.tag not in ("bif", "smile"):
-        raise LineError(f"expected <BIF> or <smile>, but found <{root.tag}>", root.line)
-    return xdsl.read(root) if root.tag == "smile" else xmlbif.read(root)
+    document = _module("markup").Document(text)
+    if (tag := document.root.tag) not in _ROOTS:
+        raise document.error(f"expected <BIF> or <smile>, but found <{tag}>", document.root)
+    network: Network = _module(_ROOTS[tag]).read(document)
+    return network

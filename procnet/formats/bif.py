@@ -6,13 +6,24 @@ from itertools import product
 
 from procnet.formats.draft import Draft
 from procnet.formats.export import dense, entries_for, row_texts
+from procnet.formats.faults import LineError
 from procnet.formats.limits import Allowance
 from procnet.formats.rows import Rows, refuse_noisy_max
-from procnet.formats.scanner import Scanner, Syntax, in_quotes
-from procnet.formats.text import LineError
+from procnet.formats.scanner import LIST, Phrase, Scanner, Syntax, in_quotes, split_names
 from procnet.model.network import Network
 
 _SYNTAX = Syntax("//")
+_TYPE = Phrase(("(?i:type)", "'type'"), (":?", ""), (r'([^\s,(){}\[\]|;:="]+)', "a type"))
+_STATES = Phrase(
+    (r"(\[)?", ""),
+    (r"(?(1)(\d{1,19})(?![^\s,\]{}]))", "the number of states"),
+    (r"(?(1)\])", "']'"),
+    ("=?", ""),
+    (r"\{", "'{'"),
+    (f"({LIST})", ""),
+    (r"\}", "'}'"),
+    (";?", ""),
+)
 _BARE = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
 _KEYWORDS = {
     "network",
@@ -48,23 +59,14 @@ def read_variable(scanner: Scanner, draft: Draft) -> None:
     line, name = scanner.line, scanner.name()
     states: list[str] = []
     for _ in scanner.block():
-        if not scanner.accept("type"):
+        if scanner.token.lower() != "type":
             scanner.skip()
             continue
-        scanner.accept(":")
-        if not scanner.accept("discrete"):
-            kind = scanner.name("a type")
+        if (kind := scanner.read(_TYPE)[1]).lower() != "discrete":
             raise scanner.error(f"{name!r} is {kind}, and only discrete variables are supported")
-        count = None
-        if scanner.accept("["):
-            if not (scanner.token.isdecimal() and len(scanner.token) < 20):
-                raise scanner.unexpected("the number of states")
-            count = int(scanner.name())
-            scanner.expect("]")
-        scanner.accept("=")
-        scanner.expect("{")
-        states = scanner.names(count)
-        scanner.expect("}")
+        _, digits, listed = scanner.read(_STATES).groups()
+        count = int(digits) if digits else None
+        states = split_names(listed, count)
         if count not in (None, len(states)):
             raise LineError(f"{name!r} declares {count} states, but lists {len(states)}", line)
     draft.declare(name, states, line)

@@ -1,7 +1,8 @@
 """Files of constraints: one formula on each line, or DIMACS."""
 
 from procnet.formats import dimacs
-from procnet.formats.text import Location, extension, in_file, on_line, read_text
+from procnet.formats.faults import in_file, on_line
+from procnet.formats.text import Location, extension, read_text
 from procnet.model.formula import Formula
 from procnet.model.network import Network
 from procnet.model.rule import Rule

@@ -4,8 +4,8 @@ import re
 
 from procnet.errors import InputError
 from procnet.formats import limits
+from procnet.formats.faults import on_line, shown
 from procnet.formats.numbers import number
-from procnet.formats.text import on_line, shown
 from procnet.model.constraints import Clause
 from procnet.model.markov import Factor, MarkovNetwork
 from procnet.model.names import loose

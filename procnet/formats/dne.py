@@ -10,9 +10,9 @@ from procnet.errors import InputError
 from procnet.formats import limits
 from procnet.formats.attributes import Attributes, intervals
 from procnet.formats.draft import Draft, Entry, Kind, Recipe, deterministic
+from procnet.formats.faults import on_line
 from procnet.formats.numbers import number
 from procnet.formats.scanner import Scanner, Syntax, flattened
-from procnet.formats.text import on_line
 from procnet.model.network import Network
 
 _SYNTAX = Syntax("//", "=")
@@ -43,7 +43,7 @@ def findings(text: str, network: Network) -> Iterator[tuple[str, str | list[floa
                 entry = Entry(name, network[name].states, line)
                 yield name, entry.states[_state(entry, attributes, state[0])]
             elif "likelihood" in attributes:
-                yield name, attributes["likelihood"].numbers().tolist()
+                yield name, attributes.numbers("likelihood").tolist()
             elif "value" in attributes:
                 raise InputError(f"the finding of {name!r} is a number, and not a state")
 
@@ -89,11 +89,12 @@ def _states(name: str, attributes: Attributes, allowance: limits.Allowance) -> l
 def _table(name: str, attributes: Attributes, kind: Kind) -> Floats | Recipe | None:
     if kind == "decision":
         return None  # Its table is a saved policy.
-    if kind == "chance" and (probs := attributes.get("probs")):
-        return flattened(probs.text.replace("@imposs", "0"), probs.line)
+    if kind == "chance" and "probs" in attributes:
+        text, line = attributes["probs"]
+        return flattened(text.replace("@imposs", "0"), line)
     if "functable" in attributes:
         chance = kind == "chance"
-        return partial(_function, attributes) if chance else attributes["functable"].numbers()
+        return partial(_function, attributes) if chance else attributes.numbers("functable")
     if "equation" in attributes:
         raise InputError(f"{name!r} has only an equation, which is not supported; make its table")
     return None
@@ -111,7 +112,7 @@ def _state(entry: Entry, attributes: Attributes, word: str) -> int:
     elif word in entry.state.places or word[:1].isalpha() or "levels" not in attributes:
         place = entry.state(word)
     else:
-        levels, value = attributes["levels"].numbers(), number(word, entry.line)
+        levels, value = attributes.numbers("levels"), number(word, entry.line)
         if len(levels) == len(entry.states):
             fits = levels == value
         else:  # A bin holds its lower edge, and the highest bin its upper edge too.

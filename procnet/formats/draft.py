@@ -1,7 +1,7 @@
 """A directed model while its file is read: nodes in any order, each with the line it came from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from procnet.arrays import Floats
 from procnet.errors import InputError
 from procnet.formats import limits
-from procnet.formats.text import LineError, on_line
+from procnet.formats.faults import Line, LineError, number_of, placed
 from procnet.model.bayesian import BayesianNetwork, Node
 from procnet.model.decisions import Decision, InfluenceDiagram, Utility
 from procnet.model.names import Lookup
@@ -26,17 +26,19 @@ class Entry:
 
     name: str
     states: Sequence[str]
-    line: int
+    line: Line
     kind: Kind = "chance"
-    parents: list["Entry"] = field(default_factory=list)
+    parents: Sequence["Entry"] = ()
     table: Floats | NoisyMax | None = None
     _lookup: Lookup | None = None
 
     @property
     def shape(self) -> list[int]:
         """The axes of the node's table: its parents', and for a chance node its own."""
-        own = [len(self.states)] if self.kind == "chance" else []
-        return [len(parent.states) for parent in self.parents] + own
+        shape = [len(parent.states) for parent in self.parents]
+        if self.kind == "chance":
+            shape.append(len(self.states))
+        return shape
 
     @property
     def state(self) -> Lookup:
@@ -46,73 +48,82 @@ class Entry:
 
 
 Recipe = Callable[[Entry, limits.Allowance], "Floats | NoisyMax"]
-"""Makes a node's table once its parents are known, and accounts for its size first."""
+"""Makes a node's table once its parents are known, and accounts for its size first.
+
+The table has the size that the node needs, in any shape that `shaped` takes.
+"""
 
 
 class Draft:
+    """Collects what a file declares and defines, and makes the network of it."""
+
     def __init__(self, name: str = "") -> None:
         self.name = name
         self._entries: dict[str, Entry] = {}
-        self._definitions: list[tuple[str, Sequence[str], Floats | Recipe | None, int]] = []
+        self._variables: list[Variable] = []
+        self._definitions: list[tuple[str, Sequence[str], Floats | Recipe | None, Line]] = []
 
-    def declare(self, name: str, states: Sequence[str], line: int, kind: Kind = "chance") -> Entry:
-        if name in self._entries:
-            raise LineError(f"{name!r} was declared on line {self._entries[name].line}", line)
-        with on_line(line):
+    def declare(
+        self,
+        key: str,
+        states: Sequence[str],
+        line: Line,
+        kind: Kind = "chance",
+        name: str | None = None,
+    ) -> None:
+        """Add a node. The file refers to it by `key`, which is also its name unless it has one."""
+        name = key if name is None else name
+        try:
+            if earlier := self._entries.get(key):
+                raise InputError(f"{key!r} was declared on line {number_of(earlier.line)}")
             limits.within(len(self._entries) + 1, limits.VARIABLES, "variables")
             limits.within(len(states), limits.STATES, "states")
             if kind != "utility":
-                states = Variable(name, states).states
-        entry = self._entries[name] = Entry(name, states, line, kind)
-        return entry
+                self._variables.append(Variable(name, states))
+        except InputError as error:
+            raise placed(error, line) from None
+        self._entries[key] = Entry(name, states, line, kind)
 
     def define(
-        self, name: str, parents: Sequence[str], table: Floats | Recipe | None, line: int
+        self, key: str, parents: Sequence[str], table: Floats | Recipe | None, line: Line
     ) -> None:
         """Give a node its parents and its table: flat with the child fastest, or a recipe."""
-        self._definitions.append((name, parents, table, line))
+        self._definitions.append((key, parents, table, line))
 
     def build(self, as_written: bool = False) -> Network:
         entries = list(self._entries.values())
         if not entries:
             raise InputError("the file declares no variables")
-        self._resolve(entries)
-        nodes, decisions, utilities = [], [], []
+        parents, tables = self._resolve(entries), []
+        for entry in entries:
+            if entry.table is not None:
+                tables.append(entry.table)
+            elif entry.kind != "decision":
+                raise LineError(f"{entry.name!r} has no table", entry.line)
         try:
-            for entry in entries:
-                parents = [parent.name for parent in entry.parents]
-                if entry.kind == "decision":
-                    decisions.append(Decision(entry.name, entry.states, parents))
-                elif entry.table is None:
-                    raise InputError(f"{entry.name!r} has no table")
-                elif entry.kind == "chance":
-                    nodes.append(Node(entry.name, entry.states, entry.table, parents))
-                else:
-                    assert not isinstance(entry.table, NoisyMax)
-                    utilities.append(Utility(entry.name, parents, entry.table))
-        except InputError as error:
-            raise LineError(str(error), entry.line) from None
-        lines = {entry.name: entry.line for entry in entries}
-        try:
-            if decisions or utilities:
-                return InfluenceDiagram(nodes, decisions, utilities, self.name)
-            return BayesianNetwork(nodes, self.name, as_written=as_written)
+            if not len(tables) == len(self._variables) == len(entries):
+                return _diagram(entries, self.name)
+            return BayesianNetwork.from_tables(
+                self._variables, parents, tables, self.name, as_written=as_written
+            )
         except PartError as error:
-            raise LineError(str(error), lines[str(error.part)]) from None
+            lines = {entry.name: entry.line for entry in entries}
+            raise placed(error, lines[str(error.part)]) from None
 
-    def _resolve(self, entries: list[Entry]) -> None:
-        place = Lookup(list(self._entries), "variable")
-        allowance = limits.Allowance()
-        defined: set[Entry] = set()
-        for name, parents, table, line in self._definitions:
-            with on_line(line):
-                entry = entries[place(name)]
-                causes = [entries[place(each)] for each in parents]
-                if entry in defined and (entry.kind != "decision" or causes != entry.parents):
-                    raise InputError(f"{entry.name!r} was defined on line {entry.line}")
-                defined.add(entry)
-                entry.line, entry.parents = line, causes
-                for parent in entry.parents:
+    def _resolve(self, entries: list[Entry]) -> list[list[int]]:
+        """Give each entry its parents and its table, and return the positions of its parents."""
+        lookup, allowance = Lookup(list(self._entries), "variable"), limits.Allowance()
+        has_utilities = len(self._variables) < len(entries)
+        families: dict[int, list[int]] = {}
+        try:
+            for key, names, table, line in self._definitions:
+                child, parents = lookup(key), lookup.each(names)
+                entry = entries[child]
+                if child in families and (entry.kind != "decision" or parents != families[child]):
+                    raise InputError(f"{entry.name!r} was defined on line {number_of(entry.line)}")
+                families[child] = parents
+                entry.line, entry.parents = line, [entries[place] for place in parents]
+                for parent in entry.parents if has_utilities else ():
                     if parent.kind == "utility":
                         raise InputError(f"the utility {parent.name!r} cannot be a parent")
                 if table is None or entry.kind == "decision":
@@ -120,14 +131,30 @@ class Draft:
                 entry.table = (
                     table(entry, allowance) if callable(table) else sized(entry, table, allowance)
                 )
+        except InputError as error:
+            raise placed(error, line) from None
+        return [families.get(child, []) for child in range(len(entries))]
+
+
+def _diagram(entries: list[Entry], name: str) -> InfluenceDiagram:
+    nodes, decisions, utilities = [], [], []
+    for entry in entries:
+        parents = [parent.name for parent in entry.parents]
+        if entry.table is None:
+            decisions.append(Decision(entry.name, entry.states, parents))
+        elif entry.kind == "chance":
+            nodes.append(Node(entry.name, entry.states, entry.table, parents))
+        else:
+            assert not isinstance(entry.table, NoisyMax)
+            utilities.append(Utility(entry.name, parents, entry.table))
+    return InfluenceDiagram(nodes, decisions, utilities, name)
 
 
 def sized(entry: Entry, table: Floats, allowance: limits.Allowance) -> Floats:
-    """A flat table in the node's shape."""
-    shape = entry.shape
-    if len(table) != (size := allowance.spend(shape)):
+    """A flat table, if it has the size that the node needs."""
+    if len(table) != (size := allowance.spend(entry.shape)):
         raise InputError(f"the table of {entry.name!r} needs {size} numbers, but has {len(table)}")
-    return table.reshape(shape)
+    return table
 
 
 def deterministic(

@@ -9,8 +9,9 @@ from typing import Any
 from procnet.errors import InputError
 from procnet.formats import dne
 from procnet.formats.examples import located
+from procnet.formats.faults import LineError, in_file
 from procnet.formats.numbers import Numbers
-from procnet.formats.text import LineError, Location, extension, in_file, read_text
+from procnet.formats.text import Location, extension, read_text
 from procnet.formats.uai import uncommented
 from procnet.model.evidence import resolve_evidence
 from procnet.model.names import loose

@@ -10,7 +10,6 @@ from procnet.arrays import Floats
 from procnet.errors import InputError
 from procnet.formats.draft import Entry
 from procnet.formats.limits import Allowance
-from procnet.formats.numbers import written
 from procnet.model.bayesian import DirectedNetwork
 from procnet.model.decisions import InfluenceDiagram
 from procnet.model.factor_graph import FactorGraph
@@ -18,6 +17,7 @@ from procnet.model.network import Network
 from procnet.model.noisy import NoisyMax, NoisyOr
 
 _LARGEST_POWER = 708
+_ROWS_AT_ONCE = 256
 _ODD = re.compile(r"[^A-Za-z0-9_]")
 
 
@@ -81,7 +81,9 @@ def plain_graph(network: Network) -> FactorGraph:
 def row_texts(table: Floats, separator: str = " ") -> Iterator[str]:
     """The numbers along the last axis, for each place on the others."""
     rows = table.reshape(-1, table.shape[-1] if table.ndim else 1)
-    return (written(row, separator) for row in rows)
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        for row in rows[start : start + _ROWS_AT_ONCE].tolist():
+            yield separator.join(map(repr, row))
 
 
 def identifiers(names: Sequence[str], reserved: Iterable[str] = ()) -> list[str]:

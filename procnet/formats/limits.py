@@ -35,8 +35,9 @@ class Allowance:
 
     def spend(self, shape: Sequence[int]) -> int:
         """Account for a table of this shape, and return its size."""
-        within(len(shape), AXES, "variables in one table")
-        size = math.prod(shape)
+        size = math.prod(shape) if len(shape) <= AXES else 0
         self._spent += size
-        within(self._spent, ENTRIES, "table entries")
+        if not size or self._spent > ENTRIES:
+            within(len(shape), AXES, "variables in one table")
+            within(self._spent, ENTRIES, "table entries")
         return size

@@ -6,9 +6,9 @@ from procnet.arrays import Floats
 from procnet.formats.attributes import Attributes, intervals
 from procnet.formats.draft import Draft, Kind
 from procnet.formats.export import dense, entries_for, identifiers, layout, row_texts
+from procnet.formats.faults import LineError
 from procnet.formats.limits import Allowance
 from procnet.formats.scanner import Scanner, Syntax, in_quotes
-from procnet.formats.text import LineError
 from procnet.model.network import Network
 
 _SYNTAX = Syntax("%")
@@ -30,14 +30,13 @@ def read(text: str) -> Network:
     while scanner.token:
         scanner.accept("discrete")
         line, word = scanner.line, scanner.token.lower()
-        if scanner.accept("potential"):
-            _read_potential(scanner, draft, line)
-        elif word in _KINDS:
+        if word in _KINDS:
             scanner.expect(word)
-            name, attributes = scanner.name(), Attributes(scanner)
+            key, attributes = scanner.name(), Attributes(scanner)
             states = [] if word == "utility" else _states(attributes)
-            entry = draft.declare(name, states, line, _KINDS[word])
-            entry.name = (attributes.names(_TRUE_NAME) or [name])[0]
+            draft.declare(key, states, line, _KINDS[word], *attributes.names(_TRUE_NAME)[:1])
+        elif scanner.accept("potential"):
+            _read_potential(scanner, draft, line)
         elif scanner.accept("net"):
             draft.name = " ".join(Attributes(scanner).names("name"))
         elif word in _UNSUPPORTED:
@@ -50,9 +49,10 @@ def read(text: str) -> Network:
 
 def _states(attributes: Attributes) -> list[str]:
     """The labels, or where they are all empty the numbers or intervals that they stand for."""
-    labels, subtype = attributes.names("states"), attributes.word("subtype")
-    values = attributes.names("state_values")
-    if any(labels) or (len(labels) == 1 and not values):
+    if any(labels := attributes.names("states")):
+        return labels
+    values, subtype = attributes.names("state_values"), attributes.word("subtype")
+    if len(labels) == 1 and not values:
         return labels
     if subtype == "boolean":
         return ["false", "true"]
@@ -69,7 +69,7 @@ def _read_potential(scanner: Scanner, draft: Draft, line: int) -> None:
             " save it with its table",
             line,
         )
-    table = attributes["data"].numbers() if "data" in attributes else None
+    table = attributes.numbers("data") if "data" in attributes else None
     draft.define(child, parents, table, line)
 
 

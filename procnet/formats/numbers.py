@@ -7,21 +7,22 @@ import numpy as np
 
 from procnet.arrays import Floats, Ints
 from procnet.errors import InputError
-from procnet.formats.text import LineError, shown
+from procnet.formats.faults import Line, LineError, number_of, shown
 
 _LARGEST = 2**53
 _SHORT, _PIECE = 1000, 2**16
 _SPACE = re.compile(r"\s")
 
 
-def parse_numbers(text: str, line: int = 1) -> Floats:
+def parse_numbers(text: str, line: Line = 1) -> Floats:
     """The numbers between the white space of `text`, which starts on `line`."""
     try:
         if len(text) < _SHORT or text.isspace():
             return np.array(text.split(), np.float64)
-        return np.concatenate([np.loadtxt([row], comments=None, ndmin=1) for row in _pieces(text)])
+        parts = [np.loadtxt([row], comments=None, ndmin=1) for row in _pieces(text)]
+        return np.concatenate(parts) if len(parts) > 1 else parts[0]
     except ValueError:
-        rows = enumerate(text.split("\n"), line)
+        rows = enumerate(text.split("\n"), number_of(line))
         return np.array([number(word, at) for at, row in rows for word in row.split()])
 
 
@@ -36,7 +37,7 @@ def _pieces(text: str) -> Iterator[str]:
         start = end
 
 
-def number(word: str, line: int) -> float:
+def number(word: str, line: Line) -> float:
     try:
         return float(word)
     except ValueError:

@@ -6,18 +6,22 @@ Labelled rows override a whole table, and a default fills what is left. No row i
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import product
+from math import isnan
 
 import numpy as np
 
 from procnet.arrays import Flags, Floats
 from procnet.errors import InputError
 from procnet.formats.draft import Entry, sized
+from procnet.formats.faults import Line, LineError, on_line
 from procnet.formats.limits import Allowance
 from procnet.formats.numbers import parse_numbers
 from procnet.formats.scanner import STRING, Scanner, split_names
-from procnet.formats.text import LineError, on_line
 
 _ROW = re.compile(rf'\(((?:[^()";{{}}]++|{STRING})*+)\)\s*+:?([^;(){{}}]*+);\s*+', re.S)
+_END = "\0"
+"""Follows the labels of a row. No text holds it."""
 _NOISY = re.compile(r"\W*function\W+max\b", re.I)
 
 
@@ -29,55 +33,73 @@ class Rows:
     table: Floats | None = None
     """All entries, with the child slowest."""
     default: Floats | None = None
-    labels: list[str] = field(default_factory=list)
-    numbers: list[str] = field(default_factory=list)
-    lines: list[int] = field(default_factory=list)
-    """The text of each labelled row, and where it is."""
-
-    def add(self, labels: str, numbers: str, line: int) -> None:
-        self.labels.append(labels)
-        self.numbers.append(numbers)
-        self.lines.append(line)
+    rows: list[tuple[str, str, Line]] = field(default_factory=list)
+    """Each labelled row: the text of its labels and of its numbers, and where it is."""
 
     def scan(self, scanner: Scanner) -> None:
         """Take a run of rows `(a, b) 0.1, 0.9;`."""
         place, line = scanner.start, scanner.line
         while row := _ROW.match(scanner.text, place):
-            self.add(row[1], row[2], line)
+            self.rows.append((row[1], row[2], line))
             place, line = row.end(), line + row[0].count("\n")
         if place == scanner.start:
             raise scanner.error("expected a row: states in brackets, then numbers, then ';'")
         scanner.seek(place)
 
     def __call__(self, entry: Entry, allowance: Allowance) -> Floats:
-        shape = entry.shape
+        width = len(entry.states)
         if self.table is not None:
-            table = sized(entry, self.table, allowance).reshape(shape[-1], -1).T.copy()
+            table = sized(entry, self.table, allowance).reshape(width, -1).T.copy()
+            if self.default is None and not self.rows:
+                return table
         else:
-            table = np.empty((allowance.spend(shape) // shape[-1], shape[-1]))
+            height = allowance.spend(entry.shape) // width
+            if self.default is None and len(self.rows) == height and (texts := self._sorted(entry)):
+                return self._values(entry, texts)
+            table = np.empty((height, width))
+        return self._completed(entry, table, allowance)
+
+    def _sorted(self, entry: Entry) -> Sequence[str]:
+        """Each row's numbers in the table's order, if every row spells its states exactly."""
+        labels, texts, _ = zip(*self.rows, strict=True)
+        words = split_names(f" {_END} ".join([*labels, ""]))
+        width = len(entry.parents) + 1
+        if len(words) != len(labels) * width:
+            return ()
+        given = dict(zip(zip(*[iter(words)] * width, strict=True), texts, strict=True))
+        if not self.by_index:
+            states = [parent.states for parent in entry.parents]
+        elif given.keys() == {(*"0" * (width - 1), _END)}:
+            return texts  # GeNIe labels every row with zeros, and keeps them in order.
+        else:
+            states = [[*map(str, range(len(parent.states)))] for parent in entry.parents]
+        try:
+            return [given[cell] for cell in product(*states, _END)]
+        except KeyError:
+            return ()
+
+    def _completed(self, entry: Entry, table: Floats, allowance: Allowance) -> Floats:
+        """The table with its default and its labelled rows, which must leave no row unknown."""
+        shape = entry.shape
         known = np.full(len(table), self.table is not None)
         if self.default is not None:
             if len(self.default) != shape[-1]:
                 raise InputError(f"the default row of {entry.name!r} needs {shape[-1]} numbers")
             table[~known], known[:] = self.default, True
-        if self.labels:
+        if self.rows:
             self._fill(entry, table, known, allowance)
         if not known.all():
             cell = np.unravel_index(known.argmin(), shape[:-1]) if entry.parents else ()
             pairs = zip(entry.parents, cell, strict=True)
             where = ", ".join(f"{parent.name}={parent.states[int(at)]}" for parent, at in pairs)
             raise InputError(f"{entry.name!r} has no {f'row for {where}' if where else 'table'}")
-        return table.reshape(shape)
+        return table
 
     def _fill(self, entry: Entry, table: Floats, known: Flags, allowance: Allowance) -> None:
-        values = self._values(entry)
-        places = self._plain_places(entry)
-        if places is not None:
-            table[places], known[places] = values, True
-            return
+        values = self._values(entry, [text for _, text, _ in self.rows])
         shape, seen = entry.shape, set()
         cells, marks = table.reshape(shape), known.reshape(shape[:-1])
-        for labels, row, line in zip(self.labels, values, self.lines, strict=True):
+        for (labels, _, line), row in zip(self.rows, values, strict=True):
             with on_line(line):
                 cell = self._cell(entry, split_names(labels, len(entry.parents)))
                 if cell in seen:
@@ -88,39 +110,22 @@ class Rows:
                     allowance.spend(cells[index].shape)
                 cells[index], marks[index] = row, True
 
-    def _values(self, entry: Entry) -> Floats:
+    def _values(self, entry: Entry, texts: Sequence[str]) -> Floats:
         """The numbers of all rows in one call, with a NaN after each row to check its length."""
         width = len(entry.states)
-        text = " nan ".join([*self.numbers, ""]).replace(",", " ")
         try:
-            values = parse_numbers(text).reshape(len(self.numbers), width + 1)
-            if not np.isnan(values[:, :-1]).any():
-                return values[:, :-1]
+            marked = parse_numbers(" nan ".join([*texts, ""]).replace(",", " "))
+            values = marked.reshape(len(texts), width + 1)[:, :-1].copy()
+            if not isnan(values.item(values.argmax())):
+                return values
         except (InputError, ValueError):
             pass
-        for numbers, line in zip(self.numbers, self.lines, strict=True):
+        for _, numbers, line in self.rows:
             row = parse_numbers(numbers.replace(",", " "), line)
             if len(row) != width:
                 fault = f"needs {width} numbers, but has {len(row)}"
                 raise LineError(f"a row of {entry.name!r} {fault}", line)
         raise InputError(f"the table of {entry.name!r} holds nan, which is not a probability")
-
-    def _plain_places(self, entry: Entry) -> list[int] | None:
-        """Each row's position, if the rows are distinct and spell their states exactly."""
-        count, width = len(self.labels), len(entry.parents) + 1
-        words = split_names(" ; ".join([*self.labels, ""]))
-        if len(words) != count * width or set(words[width - 1 :: width]) != {";"}:
-            return None
-        if self.by_index and set(words) == {"0", ";"} and count == np.prod(entry.shape[:-1]):
-            return list(range(count))  # GeNIe labels every row with zeros, and keeps them in order.
-        places = [0] * count
-        for axis, parent in enumerate(entry.parents):
-            size, column = len(parent.states), words[axis::width]
-            states = self._indices(parent, column) if self.by_index else parent.state.places
-            if not states.keys() >= set(column):
-                return None
-            places = [at * size + states[word] for at, word in zip(places, column, strict=True)]
-        return places if len(set(places)) == count else None
 
     def _cell(self, entry: Entry, labels: Sequence[str]) -> tuple[int | None, ...]:
         """The state of each parent, or None where `*` stands for all of them."""
@@ -134,16 +139,11 @@ class Rows:
                 cell.append(None)
             elif not self.by_index:
                 cell.append(parent.state(label))
-            elif indices := self._indices(parent, [label]):
-                cell.append(indices[label])
+            elif label.isdecimal() and len(label) < 10 and int(label) < len(parent.states):
+                cell.append(int(label))
             else:
                 raise InputError(f"{parent.name!r} has no state number {label}")
         return tuple(cell)
-
-    @staticmethod
-    def _indices(parent: Entry, labels: Sequence[str]) -> dict[str, int]:
-        numbers = {word: int(word) for word in set(labels) if word.isdecimal() and len(word) < 10}
-        return {word: at for word, at in numbers.items() if at < len(parent.states)}
 
 
 def refuse_noisy_max(attribute: str, child: str, line: int) -> None:

@@ -1,7 +1,7 @@
 """The tokeniser of the brace formats: BIF, DSC, NET and DNE.
 
 Commas count as white space. Lists of names and of numbers are cut out whole and split in bulk,
-so that Python runs once per statement and not once per token.
+and a phrase is matched at once, so that Python runs once per statement and not once per token.
 """
 
 import re
@@ -9,19 +9,20 @@ from collections.abc import Iterator
 
 from procnet.arrays import Floats
 from procnet.formats import limits
+from procnet.formats.faults import LineError, shown
 from procnet.formats.numbers import parse_numbers
-from procnet.formats.text import LineError, shown
 
 STRING = r'"(?:[^"\\]++|\\.)*+"'
+LIST = rf'(?:[^;{{}}()|"]++|{STRING})*+'
 
 _NAME = re.compile(rf'{STRING}|[^\s,"]++', re.S)
 _ESCAPE = re.compile(r'\\(["\\nr]|\n[ \t]*)')
 _ESCAPED = {'"': '"', "\\": "\\", "n": "\n", "r": "\r"}
 _ESCAPING = str.maketrans({plain: f"\\{code}" for code, plain in _ESCAPED.items()})
 _PLAIN = re.compile(rf'(?:[^;{{}}"]++|{STRING})*+', re.S)
-_LIST = re.compile(rf'(?:[^;{{}}()|"]++|{STRING})*+', re.S)
-_FAMILY = re.compile(r'\(\s*+([\w.-]++)\s*+(?:\||(?=\)))([^;{}()|"]*+)\)')
-_BRACKETS = re.compile(r"[^()]++")
+_LIST = re.compile(LIST, re.S)
+_GAP = r"[\s,]*+"
+_NOT_BRACKETS = bytes(set(range(128)) - set(b"()"))
 
 
 class Syntax:
@@ -33,6 +34,34 @@ class Syntax:
         self.comment = re.compile(rf"{STRING}?|{comment}[^\n]*+{block}", re.S)
         alone = re.escape("(){}[]|;" + marks)
         self.token = re.compile(rf'[\s,]*+({STRING}|[{alone}"]|[^\s,{alone}"]*+)', re.S)
+
+
+class Phrase:
+    """Tokens that follow each other: a pattern for each, and what to call it if it is missing."""
+
+    def __init__(self, *steps: tuple[str, str]) -> None:
+        self._steps = steps
+        self.match = self._first(len(steps)).match
+
+    def failure(self, text: str, start: int) -> tuple[int, str]:
+        """Where a text that does not match goes wrong, and what was expected there."""
+        place, done = start, 0
+        while found := self._first(done + 1).match(text, start):
+            place, done = found.end(), done + 1
+        return place, self._steps[done][1]
+
+    def _first(self, count: int) -> re.Pattern[str]:
+        steps = (f"(?>{pattern})" for pattern, _ in self._steps[:count])
+        return re.compile(_GAP.join(steps), re.S)
+
+
+_FAMILY = Phrase(
+    (r"\(", "'('"),
+    (rf'({STRING}|[^\s,(){{}}\[\]|;"]+)', "a name"),
+    (r"\|?", ""),
+    (f"({LIST})", ""),
+    (r"\)", "')'"),
+)
 
 
 class Scanner:
@@ -74,11 +103,10 @@ class Scanner:
         self.seek(self._end)
         return True
 
-    def expect(self, *tokens: str) -> None:
-        for token in tokens:
-            if self.token.lower() != token:
-                raise self.unexpected(repr(token))
-            self.seek(self._end)
+    def expect(self, token: str) -> None:
+        if self.token.lower() != token:
+            raise self.unexpected(repr(token))
+        self.seek(self._end)
 
     def name(self, what: str = "a name") -> str:
         token = self.token
@@ -87,27 +115,23 @@ class Scanner:
         self.seek(self._end)
         return unquoted(token)
 
-    def names(self, count: int | None = None) -> list[str]:
+    def names(self) -> list[str]:
         """The names up to the next bracket, bar or semicolon."""
-        return split_names(self._cut(_LIST), count)
+        return split_names(self._cut(_LIST))
 
-    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        """Pass several tokens at once, if they come next in this form."""
-        found = pattern.match(self.text, self.start)
-        if found:
-            self.seek(found.end())
+    def read(self, phrase: Phrase) -> re.Match[str]:
+        found = phrase.match(self.text, self.start)
+        if not found:
+            place, wanted = phrase.failure(self.text, self.start)
+            self.seek(place)
+            raise self.unexpected(wanted)
+        self.seek(found.end())
         return found
 
     def family(self) -> tuple[str, list[str]]:
         """The child and parents in `( C | A, B )`, where the bar may be missing."""
-        if plain := self.take(_FAMILY):
-            return plain[1], split_names(plain[2])
-        self.expect("(")
-        child = self.name()
-        self.accept("|")
-        parents = self.names()
-        self.expect(")")
-        return child, parents
+        child, parents = self.read(_FAMILY).groups()
+        return unquoted(child), split_names(parents)
 
     def block(self) -> Iterator[None]:
         """Pass a pair of braces, and stop at the start of each statement between them."""
@@ -147,8 +171,9 @@ class Scanner:
                 return
 
     def _cut(self, pattern: re.Pattern[str]) -> str:
-        found = self.take(pattern)
+        found = pattern.match(self.text, self.start)
         assert found
+        self.seek(found.end())
         return found[0]
 
 
@@ -165,9 +190,9 @@ def split_names(text: str, count: int | None = None) -> list[str]:
 def flattened(text: str, line: int) -> Floats:
     """The numbers in a list that starts on `line`, without its brackets and commas."""
     if "(" in text or ")" in text:
-        brackets = _BRACKETS.sub("", text)
+        brackets = text.encode("ascii", "ignore").translate(None, _NOT_BRACKETS)
         for _ in range(limits.NESTING):
-            if not (brackets := brackets.replace("()", "")):
+            if not (brackets := brackets.replace(b"()", b"")):
                 break
         else:
             deep = f"brackets do not match, or pass the limit of {limits.NESTING} on nesting"

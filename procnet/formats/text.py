@@ -1,4 +1,4 @@
-"""From a path to text, and back: compression, encodings, line ends, and where a fault lies."""
+"""From a path to text, and back: compression, encodings and line ends."""
 
 import bz2
 import gzip
@@ -26,51 +26,11 @@ _DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAErr
 _CHUNK = 2**20
 
 
-class LineError(InputError):
-    """A fault whose line is known."""
-
-    def __init__(self, message: str, line: int = 1) -> None:
-        super().__init__(message)
-        self.line = line
-
-    def __str__(self) -> str:
-        return f"line {self.line}: {self.args[0]}"
-
-
-class on_line:
-    """Give this line to any fault that has none. A class, since it is entered once per node."""
-
-    def __init__(self, line: int) -> None:
-        self._line = line
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
-        if isinstance(error, InputError) and not isinstance(error, LineError):
-            raise LineError(str(error), self._line) from None
-
-
-@contextmanager
-def in_file(path: Location) -> Iterator[None]:
-    """Put the file's name before any fault."""
-    try:
-        yield
-    except InputError as error:
-        joint = "," if isinstance(error, LineError) else ":"
-        raise InputError(f"{os.fspath(path)}{joint} {error}") from None
-
-
-def shown(token: str) -> str:
-    """A piece of a file, for a message."""
-    return repr(token[:40]) if token else "the end of the file"
-
-
 def extension(path: Location) -> str:
     """The extension in lower case, without the dot and without that of a compression."""
-    name = Path(os.fspath(path).lower())
-    packed = name.suffix in (*_PACKERS, ".zip")
-    return Path(name.stem if packed else name).suffix[1:]
+    stem, suffix = os.path.splitext(os.fspath(path).lower())
+    packed = suffix in _PACKERS or suffix == ".zip"
+    return (os.path.splitext(stem)[1] if packed else suffix)[1:]
 
 
 def read_text(path: Location) -> str:

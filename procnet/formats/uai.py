@@ -11,8 +11,8 @@ from procnet.arrays import Ints, starts_of
 from procnet.errors import InputError
 from procnet.formats import limits
 from procnet.formats.export import dense, entries_for, plain_graph, refuse_extras
+from procnet.formats.faults import LineError, shown
 from procnet.formats.numbers import Numbers, written
-from procnet.formats.text import LineError, shown
 from procnet.model.bayesian import BayesianNetwork
 from procnet.model.factor_graph import FactorGraph, GraphBuilder
 from procnet.model.markov import MarkovNetwork

@@ -4,6 +4,8 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from operator import itemgetter
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
@@ -12,9 +14,8 @@ from procnet.errors import InputError
 from procnet.formats.draft import Draft, Entry, Kind, Recipe, afford_gate, deterministic
 from procnet.formats.export import dense, entries_for, identifiers, layout
 from procnet.formats.limits import Allowance
-from procnet.formats.markup import HEADER, Element, escaped
+from procnet.formats.markup import HEADER, Document, attribute, escaped, text_of
 from procnet.formats.numbers import written
-from procnet.formats.text import LineError
 from procnet.model.network import Network
 from procnet.model.noisy import NoisyMax
 
@@ -29,87 +30,94 @@ _ORIGINAL = "procnet"
 """A property that keeps what XDSL cannot: a node's position, its name and then its states."""
 
 
-def read(root: Element) -> Network:
-    if dynamic := root.optional("dynamic"):
-        raise LineError("dynamic networks are not supported; unroll it first", dynamic.line)
-    elements = root.one("nodes").children
-    weights = _weights(elements)
-    genie = [each for part in root.all("extensions") for each in part.all("genie")]
-    ours = genie and genie[0].attribute("app") == _ORIGINAL
-    draft = Draft(genie[0].attribute("name") if ours else root.attribute("id"))
-    nodes = [(_original(node, at), node) for at, node in enumerate(elements) if node.tag != "mau"]
-    for (_, name, *states), element in sorted(nodes, key=lambda node: int(node[0][0])):
-        key, line = element.attribute("id"), element.line
+def read(document: Document) -> Network:
+    root = document.root
+    if (dynamic := document.optional(root, "dynamic")) is not None:
+        raise document.error("dynamic networks are not supported; unroll it first", dynamic)
+    nodes = document.one(root, "nodes")
+    weights = _weights(document, nodes)
+    genie = [each for part in root.findall("extensions") for each in part.findall("genie")]
+    ours = genie and attribute(genie[0], "app") == _ORIGINAL
+    draft = Draft(attribute(genie[0], "name") if ours else attribute(root, "id"))
+    found = [_identified(document, each, at) for at, each in enumerate(nodes) if each.tag != "mau"]
+    for _, element, key, name, states in sorted(found, key=itemgetter(0)):
         if element.tag not in _KINDS:
-            raise LineError(
-                f"{key!r} is a node of type {element.tag}, which is not supported", line
-            )
-        draft.declare(key, states, line, _KINDS[element.tag]).name = name
-        draft.define(key, _parents(element), _table(element, weights.get(key, 1.0)), line)
+            fault = f"{key!r} is a node of type {element.tag}, which is not supported"
+            raise document.error(fault, element)
+        line, parents = document.line(element), _parents(document, element)
+        draft.declare(key, states, line, _KINDS[element.tag], name)
+        draft.define(key, parents, _table(document, element, weights.get(key, 1.0)), line)
     return draft.build()
 
 
-def _original(element: Element, position: int) -> list[str]:
-    """The node's position, name and states: as they were saved, if the states still fit."""
-    ids = [element.attribute("id"), *(state.attribute("id") for state in element.all("state"))]
-    if not all(ids):
-        raise LineError(f"<{element.tag}> or one of its states has no id", element.line)
-    for note in element.all("property"):
-        if note.attribute("id") == _ORIGINAL:
+def _identified(
+    document: Document, element: Element, position: int
+) -> tuple[int, Element, str, str, list[str]]:
+    """A node's position, element, id, name and states: as they were saved, if the states fit."""
+    key = attribute(element, "id")
+    states = [attribute(state, "id") for state in element.findall("state")]
+    if not key or not all(states):
+        raise document.error(f"<{element.tag}> or one of its states has no id", element)
+    for note in element.findall("property"):
+        if attribute(note, "id") == _ORIGINAL:
             try:
-                saved, *names = json.loads(note.text)
-                if identifiers(names[1:]) == ids[1:]:
-                    return [str(int(saved)), str(names[0]), *names[1:]]
+                saved, *names = json.loads(text_of(note))
+                if identifiers(names[1:]) == states:
+                    return int(saved), element, key, str(names[0]), names[1:]
             except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
-                raise LineError(f"the property {_ORIGINAL!r} is damaged", note.line) from None
-    return [str(position), *ids]
+                raise document.error(f"the property {_ORIGINAL!r} is damaged", note) from None
+    return position, element, key, key, states
 
 
-def _parents(element: Element) -> list[str]:
-    parents = element.optional("parents")
-    return parents.text.split() if parents else []
+def _parents(document: Document, element: Element) -> list[str]:
+    parents = document.optional(element, "parents")
+    return [] if parents is None else text_of(parents).split()
 
 
-def _weights(elements: list[Element]) -> dict[str, float]:
+def _weights(document: Document, nodes: Element) -> dict[str, float]:
     """How much each utility counts, where `mau` nodes add them up with weights."""
     weights: dict[str, float] = defaultdict(float)
-    earlier = {each.attribute("id") for each in elements if each.tag in ("utility", "mau")}
-    for element in (each for each in reversed(elements) if each.tag == "mau"):
-        name, parents, given = element.attribute("id"), _parents(element), element.all("weights")
+    sums = nodes.findall("mau")
+    earlier = {attribute(each, "id") for each in nodes.findall("utility") + sums}
+    for element in reversed(sums):
+        name, parents = attribute(element, "id"), _parents(document, element)
         earlier.discard(name)
-        shares = given[0].numbers().tolist() if given else []
+        given = element.find("weights")
+        shares = [] if given is None else document.numbers(given).tolist()
         if len(shares) != len(parents) or not earlier.issuperset(parents):
-            raise LineError(
+            raise document.error(
                 f"the mau node {name!r} is supported only as a weighted sum of earlier utilities",
-                element.line,
+                element,
             )
         for parent, share in zip(parents, shares, strict=True):
             weights[parent] += share * weights.get(name, 1.0)
     return weights
 
 
-def _table(element: Element, weight: float) -> Floats | Recipe | None:
+def _table(document: Document, element: Element, weight: float) -> Floats | Recipe | None:
     if element.tag == "cpt":
-        return element.one("probabilities").numbers()
+        return document.numbers(document.one(element, "probabilities"))
     if element.tag == "utility":
         with np.errstate(all="ignore"):  # The diagram refuses what is not finite.
-            return element.one("utilities").numbers() * weight
+            return document.numbers(document.one(element, "utilities")) * weight
     if element.tag == "decision":
         return None
-    return partial(_noisy_max if element.tag == "noisymax" else _function, element)
+    return partial(_noisy_max if element.tag == "noisymax" else _function, document, element)
 
 
-def _function(element: Element, entry: Entry, allowance: Allowance) -> Floats:
-    results = element.one("resultingstates").text.split()
+def _function(document: Document, element: Element, entry: Entry, allowance: Allowance) -> Floats:
+    results = text_of(document.one(element, "resultingstates")).split()
     return deterministic(entry, results, entry.state, allowance)
 
 
-def _noisy_max(element: Element, entry: Entry, allowance: Allowance) -> NoisyMax:
+def _noisy_max(
+    document: Document, element: Element, entry: Entry, allowance: Allowance
+) -> NoisyMax:
     afford_gate(entry, allowance)
     *sizes, width = entry.shape
     starts = starts_of(sizes)
-    strengths = element.one("strengths").numbers() if sizes else np.zeros(0)
-    parameters = element.one("parameters").numbers()
+    strengths = document.numbers(document.one(element, "strengths")) if sizes else np.zeros(0)
+    parameters = document.numbers(document.one(element, "parameters"))
     if len(strengths) != starts[-1] or len(parameters) != (starts[-1] + 1) * width:
         raise InputError(
             f"{entry.name!r} needs {starts[-1]} strengths and {(starts[-1] + 1) * width}"

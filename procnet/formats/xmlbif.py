@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from xml.etree.ElementTree import Element
 
+from procnet.arrays import Floats
 from procnet.errors import InputError
 from procnet.formats.draft import Draft, Kind
 from procnet.formats.export import dense, entries_for, row_texts
 from procnet.formats.limits import Allowance
-from procnet.formats.markup import HEADER, Element, escaped
+from procnet.formats.markup import HEADER, Document, attribute, escaped, text_of
 from procnet.formats.rows import Rows
 from procnet.formats.scanner import in_quotes
-from procnet.formats.text import LineError
 from procnet.model.network import Network
 
 _KINDS: dict[str, Kind] = {
@@ -25,65 +26,71 @@ _WEKA_QUOTES = re.compile(r"'\\'(.*)\\''")
 _FAST = re.compile(r"fast\s*=[^{\[]*+(?:\{(.*)\}|\[(-?\d{1,9})(?:,\s*(-?\d{1,9}))?\])")
 
 
-def read(root: Element) -> Network:
-    body = root.one("network")
-    title = body.optional("name")
-    draft = Draft(title.text if title else "")
-    for element in body.children:
+def read(document: Document) -> Network:
+    body = document.one(document.root, "network")
+    title = document.optional(body, "name")
+    draft = Draft("" if title is None else text_of(title))
+    old = attribute(document.root, "version") != "0.3"
+    for element in body:
         if element.tag == "variable":
-            _read_variable(element, draft)
+            _read_variable(document, element, draft)
         elif element.tag in ("definition", "probability"):
-            parents = [given.text for given in element.all("given")]
-            table = element.optional("table")
-            old = element.tag == "probability" and root.attribute("version") != "0.3"
-            numbers = _rows(element) if old else table.numbers() if table else None
-            draft.define(element.one("for").text, parents, numbers, element.line)
+            parents = [*map(text_of, element.findall("given"))]
+            read_table = _rows if old and element.tag == "probability" else _numbers
+            table, child = read_table(document, element), text_of(document.one(element, "for"))
+            draft.define(child, parents, table, document.line(element))
         elif element.tag not in ("name", "property"):
-            raise LineError(f"<{element.tag}> is not supported", element.line)
+            raise document.error(f"<{element.tag}> is not supported", element)
     return draft.build()
 
 
-def _read_variable(element: Element, draft: Draft) -> None:
-    name, inner = element.one("name").text, element.optional("type")
-    word = (inner.text if inner else element.attribute("type")).lower()
+def _read_variable(document: Document, element: Element, draft: Draft) -> None:
+    name, inner = text_of(document.one(element, "name")), document.optional(element, "type")
+    word = (attribute(element, "type") if inner is None else text_of(inner)).lower()
     if word not in _KINDS:
-        raise LineError(f"{name!r} is of type {word!r}, which is not supported", element.line)
-    states = [_outcome(each.text) for each in element.all("outcome", "value")]
+        raise document.error(f"{name!r} is of type {word!r}, which is not supported", element)
+    states = [_outcome(text_of(each)) for each in element[:] if each.tag in ("outcome", "value")]
     if _KINDS[word] == "utility":
         states = []
     elif not states:
-        states = _described(element)
-    draft.declare(name, states, element.line, _KINDS[word])
+        states = _described(document, element)
+    draft.declare(name, states, document.line(element), _KINDS[word])
 
 
 def _outcome(text: str) -> str:
     """A state without the two layers of quotes that Weka puts around its intervals."""
-    wrapped = _WEKA_QUOTES.fullmatch(text)
+    wrapped = "'" in text and _WEKA_QUOTES.fullmatch(text)
     return wrapped[1] if wrapped else text
 
 
-def _described(variable: Element) -> list[str]:
+def _described(document: Document, variable: Element) -> list[str]:
     """The states in aGrUM's `fast = X{a|b}`, `X[3]` or `X[1,4]`."""
-    for note in variable.all("property"):
-        if found := _FAST.fullmatch(note.text):
+    for note in variable.findall("property"):
+        if found := _FAST.fullmatch(text := text_of(note)):
             labels, first, last = found.groups()
             if labels is not None:
                 return str(labels).split("|")
             span = range(int(first), int(last) + 1) if last else range(int(first))
             if len(span) <= 1000:
                 return list(map(str, span))
-        if note.text.startswith("fast"):
-            raise LineError(f"states described as {note.text!r} are not supported", note.line)
+        if text.startswith("fast"):
+            raise document.error(f"states described as {text!r} are not supported", note)
     return []
 
 
-def _rows(element: Element) -> Rows:
-    table, default = element.optional("table"), element.optional("default")
-    rows = Rows(table=table.numbers() if table else None)
-    rows.default = (default.optional("table") or default).numbers() if default else None
-    for entry in element.all("entry"):
-        labels = " ".join(in_quotes(_outcome(value.text)) for value in entry.all("value"))
-        rows.add(labels, entry.one("table").text, entry.line)
+def _numbers(document: Document, parent: Element) -> Floats | None:
+    table = document.optional(parent, "table")
+    return None if table is None else document.numbers(table)
+
+
+def _rows(document: Document, element: Element) -> Rows:
+    rows = Rows(table=_numbers(document, element))
+    if (default := document.optional(element, "default")) is not None:
+        inner = _numbers(document, default)
+        rows.default = document.numbers(default) if inner is None else inner
+    for entry in element.findall("entry"):
+        labels = " ".join(in_quotes(_outcome(text_of(each))) for each in entry.findall("value"))
+        rows.rows.append((labels, text_of(document.one(entry, "table")), document.line(entry)))
     return rows
 
 

@@ -4,7 +4,7 @@ import graphlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from procnet.arrays import Floats, Ints, owners, starts_of
 from procnet.errors import InputError
-from procnet.model.factor_graph import FactorGraph, GraphBuilder
+from procnet.model.factor_graph import FactorGraph, GraphBuilder, ragged
 from procnet.model.network import Network, PartError, numbers, shaped
 from procnet.model.noisy import NoisyMax, NoisyOr
 from procnet.model.variable import HasVariable, Numbered, Variable, repeated
@@ -23,6 +23,7 @@ ROW_TOLERANCE = 0.01 + 1e-9
 _ROUNDING = 2.0**-51
 
 _Namer = Callable[[int], Variable]
+_Table = Floats | NoisyMax | NoisyOr
 
 
 @dataclass(frozen=True, slots=True, init=False, eq=False)
@@ -62,15 +63,8 @@ class DirectedNetwork(Network):
         families = [*((node.variable, node.parents) for node in given), *free]
         super().__init__((variable for variable, _ in families), name)
         parents = [self._places_of(names, variable.name) for variable, names in families]
-        self._connect(starts_of(list(map(len, parents))), np.fromiter(chain(*parents), np.int64))
-        builder = GraphBuilder([len(variable.states) for variable in self.variables])
-        self._gates: dict[int, NoisyMax] = {}
-        for child, (node, places) in enumerate(zip(given, parents, strict=False)):
-            try:
-                self._add(builder, node.table, places, child)
-            except InputError as error:
-                raise PartError(str(error), node.name) from None
-        self._adopt(builder.build(), as_written)
+        tables = list(map(self._fitted, given, parents))
+        self._assemble(parents, tables, as_written)
 
     @property
     def unconstrained_graph(self) -> FactorGraph:
@@ -106,13 +100,41 @@ class DirectedNetwork(Network):
 
     def _places_of(self, parents: Sequence[str], child: str) -> list[int]:
         try:
-            places = list(map(self._lookup, parents))
+            return self._lookup.each(parents)
         except InputError as error:
             raise PartError(f"among the parents of {child!r}: {error}", child) from None
-        if len(set(places)) < len(places):
-            twice = repeated(self.names[place] for place in places)
-            raise PartError(f"{child!r} has the parent {twice!r} twice", child)
-        return places
+
+    def _repeated_parent(self, places: Sequence[int], child: str) -> PartError:
+        twice = repeated(self.names[place] for place in places)
+        return PartError(f"{child!r} has the parent {twice!r} twice", child)
+
+    def _fitted(self, node: Node, parents: Sequence[int]) -> _Table:
+        """The node's table, if it has the shape that its family calls for."""
+        if not isinstance(node.table, np.ndarray):
+            return node.table
+        shape = [len(self._variables[place].states) for place in parents] + [len(node.states)]
+        try:
+            return shaped(node.table, shape, f"the table of {node.name!r}")
+        except InputError as error:
+            raise PartError(str(error), node.name) from None
+
+    def _assemble(
+        self, parents: Sequence[Sequence[int]], tables: Sequence[_Table], as_written: bool
+    ) -> None:
+        """Take the parents of every variable, and the tables of the first ones."""
+        variables = self._variables
+        for variable, places in zip(variables, parents, strict=True):
+            if len(places) > 1 and len(set(places)) < len(places):
+                raise self._repeated_parent(places, variable.name)
+        self._connect(*ragged(parents))
+        builder = GraphBuilder([len(variable.states) for variable in variables])
+        self._gates: dict[int, NoisyMax] = {}
+        for child, table in enumerate(tables):
+            if isinstance(table, np.ndarray):
+                builder.add([*parents[child], child], table, child=child)
+            else:
+                self._add_gate(builder, table, parents[child], child)
+        self._adopt(builder.build(), as_written)
 
     def _connect(self, starts: Ints, arcs: Ints) -> None:
         """Take the ragged array of each variable's parents, and sort the variables."""
@@ -125,22 +147,15 @@ class DirectedNetwork(Network):
                 cycle = [self.names[place] for place in error.args[1]]
                 raise PartError(f"the arcs form a cycle: {' -> '.join(cycle)}", cycle[0]) from None
 
-    def _add(
-        self,
-        builder: GraphBuilder,
-        table: Floats | NoisyMax | NoisyOr,
-        parents: list[int],
-        child: int,
+    def _add_gate(
+        self, builder: GraphBuilder, gate: NoisyMax | NoisyOr, parents: Sequence[int], child: int
     ) -> None:
-        if isinstance(table, np.ndarray):
-            scope = [*parents, child]
-            shape = [builder.cards[place] for place in scope]
-            table = shaped(table, shape, f"the table of {self.names[child]!r}")
-            builder.add(scope, table, child=child)
-        else:
-            causes = [self.variables[place] for place in parents]
-            self._gates[child] = _checked_gate(table, causes, self.variables[child])
-            self._gates[child].lower(builder, parents, child)
+        causes = [self.variables[place] for place in parents]
+        try:
+            self._gates[child] = _checked_gate(gate, causes, self.variables[child])
+        except InputError as error:
+            raise PartError(str(error), self.names[child]) from None
+        self._gates[child].lower(builder, parents, child)
 
     def _adopt(self, graph: FactorGraph, as_written: bool) -> None:
         self._tables = _normalised(graph, lambda place: self.variables[place], as_written)
@@ -158,6 +173,22 @@ class BayesianNetwork(DirectedNetwork):
 
     def __init__(self, nodes: Iterable[Node], name: str = "", *, as_written: bool = False) -> None:
         super().__init__(nodes, name, as_written)
+
+    @classmethod
+    def from_tables(
+        cls,
+        variables: Iterable[Variable],
+        parents: Sequence[Sequence[int]],
+        tables: Sequence[_Table],
+        name: str = "",
+        *,
+        as_written: bool = False,
+    ) -> Self:
+        """A network whose parents are given by position, and whose tables have the right sizes."""
+        network = cls.__new__(cls)
+        Network.__init__(network, variables, name)
+        network._assemble(parents, tables, as_written)
+        return network
 
     @classmethod
     def from_graph(
@@ -225,9 +256,9 @@ def _normalised(graph: FactorGraph, variable: _Namer, as_written: bool) -> Facto
     if not graph.table_count:
         return graph
     widths = graph.cards[graph.child]
-    heights = np.diff(graph.table_starts) // widths
-    row_widths = np.repeat(widths, heights)
-    rows = starts_of(row_widths)[:-1]
+    heights = (graph.table_starts[1:] - graph.table_starts[:-1]) // widths
+    row_widths = widths.repeat(heights)
+    rows = row_widths.cumsum() - row_widths
     if not (valid := graph.values >= 0).all():
         entry = int(valid.argmin())
         fault = f"holds {graph.values[entry]}, which is not a probability,"
@@ -238,11 +269,13 @@ def _normalised(graph: FactorGraph, variable: _Namer, as_written: bool) -> Facto
     if errors[row := errors.argmax()] > ROW_TOLERANCE:
         raise _bad_row(graph, variable, rows[row], f"sums to {sums[row]:.6g}, and not to 1,")
     # A table right to the last bits is left alone: dividing again would change a saved file.
-    rounded = np.maximum.reduceat(errors, starts_of(heights)[:-1]) > _ROUNDING * widths
+    if errors[row] <= _ROUNDING:
+        return graph
+    rounded = np.maximum.reduceat(errors, heights.cumsum() - heights) > _ROUNDING * widths
     if as_written:
         return graph._replace(child=np.where(rounded, -1, graph.child))
-    divisors = np.where(np.repeat(rounded, heights), sums, 1.0)
-    return graph._replace(values=graph.values / np.repeat(divisors, row_widths))
+    divisors = np.where(rounded.repeat(heights), sums, 1.0)
+    return graph._replace(values=graph.values / divisors.repeat(row_widths))
 
 
 def _bad_row(graph: FactorGraph, variable: _Namer, entry: int, fault: str) -> PartError:

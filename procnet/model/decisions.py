@@ -86,7 +86,10 @@ class InfluenceDiagram(DirectedNetwork):
 
     def _checked(self, utility: Utility) -> Utility:
         owner = f"the utility {utility.name!r}"
-        parents = [self.variables[at] for at in self._places_of(utility.parents, utility.name)]
+        places = self._places_of(utility.parents, utility.name)
+        if len(set(places)) < len(places):
+            raise self._repeated_parent(places, utility.name)
+        parents = [self.variables[place] for place in places]
         try:
             table = shaped(utility.table, [len(parent.states) for parent in parents], owner)
         except InputError as error:

@@ -5,7 +5,8 @@ weights. A network's own variables come first. Hidden ones follow, which exist o
 long clause or a noisy-OR is a chain of small tables.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Sized
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -75,12 +76,8 @@ class GraphBuilder:
     """Adds hidden variables and tables to a graph, or to bare variables given by their sizes."""
 
     def __init__(self, base: FactorGraph | Sequence[int]) -> None:
-        if not isinstance(base, FactorGraph):
-            none, start = np.zeros(0, np.int64), np.zeros(1, np.int64)
-            cards = np.array(base, np.int64)
-            base = FactorGraph(cards, start, none, start, np.zeros(0), np.zeros(0, bool), none)
-        self._base = base
-        self.cards: list[int] = base.cards.tolist()
+        self._base = base if isinstance(base, FactorGraph) else None
+        self.cards: list[int] = base.cards.tolist() if isinstance(base, FactorGraph) else [*base]
         self._scopes: list[Sequence[int]] = []
         self._tables: list[Floats] = []
         self._in_logs: list[bool] = []
@@ -101,16 +98,33 @@ class GraphBuilder:
         self._child.append(child)
 
     def build(self) -> FactorGraph:
-        base = self._base
-        scopes = np.array([variable for scope in self._scopes for variable in scope], np.int64)
-        arities = starts_of([len(scope) for scope in self._scopes])[1:]
-        sizes = starts_of([len(table) for table in self._tables])[1:]
-        return FactorGraph(
+        added = FactorGraph(
             np.array(self.cards, np.int64),
-            np.concatenate([base.scope_starts, base.scope_starts[-1] + arities]),
-            np.concatenate([base.scopes, scopes]),
-            np.concatenate([base.table_starts, base.table_starts[-1] + sizes]),
-            np.concatenate([base.values, *self._tables]),
-            np.concatenate([base.in_logs, np.array(self._in_logs, bool)]),
-            np.concatenate([base.child, np.array(self._child, np.int64)]),
+            *ragged(self._scopes),
+            _starts(self._tables),
+            np.concatenate(self._tables or [np.zeros(0)]),
+            np.array(self._in_logs, bool),
+            np.array(self._child, np.int64),
         )
+        return added if self._base is None else _joined(self._base, added)
+
+
+def ragged(rows: Sequence[Sequence[int]]) -> tuple[Ints, Ints]:
+    """The starts and the items of a list of lists."""
+    return _starts(rows), np.fromiter(chain.from_iterable(rows), np.int64)
+
+
+def _starts(rows: Iterable[Sized]) -> Ints:
+    return np.fromiter(accumulate(map(len, rows), initial=0), np.int64)
+
+
+def _joined(base: FactorGraph, added: FactorGraph) -> FactorGraph:
+    return FactorGraph(
+        added.cards,
+        np.concatenate([base.scope_starts, base.scope_starts[-1] + added.scope_starts[1:]]),
+        np.concatenate([base.scopes, added.scopes]),
+        np.concatenate([base.table_starts, base.table_starts[-1] + added.table_starts[1:]]),
+        np.concatenate([base.values, added.values]),
+        np.concatenate([base.in_logs, added.in_logs]),
+        np.concatenate([base.child, added.child]),
+    )

@@ -36,6 +36,12 @@ class Lookup:
             place = self._loose_places.get(loose(str(wanted)))
         return find(wanted, self._names, self._kind, self._owner) if place is None else place
 
+    def each(self, wanted: Sequence[str]) -> list[int]:
+        try:
+            return [self.places[name] for name in wanted]
+        except (KeyError, TypeError):
+            return list(map(self, wanted))
+
     @cached_property
     def _loose_places(self) -> dict[str, int | None]:
         places: dict[str, int | None] = {}

@@ -24,7 +24,7 @@ class PartError(InputError):
     def __init__(self, message: str, part: str | int = "") -> None:
         super().__init__(message)
         self.part = part
-        """The name of a node, or the number of a factor."""
+        """The name of a node, or the number of a factor or of a constraint."""
 
 
 class Constraint(Protocol):
@@ -43,9 +43,12 @@ class Network(ABC):
 
     def __init__(self, variables: Iterable[Variable] | Numbered, name: str) -> None:
         self._name = name
-        self._given = variables if isinstance(variables, Numbered) else tuple(variables)
         self._constraints: tuple[Constraint, ...] = ()
-        if isinstance(self._given, tuple) and len(self._lookup.places) < len(self._given):
+        if isinstance(variables, Numbered):
+            self._numbered = variables
+            return
+        self._variables = tuple(variables)
+        if len(self._lookup.places) < len(self._variables):
             raise InputError(f"two variables are named {repeated(self._names)!r}")
 
     @property
@@ -80,8 +83,11 @@ class Network(ABC):
         if not self._constraints:
             return self.unconstrained_graph
         builder = GraphBuilder(self.unconstrained_graph)
-        for constraint in self._constraints:
-            constraint.lower(self, builder)
+        for place, constraint in enumerate(self._constraints):
+            try:
+                constraint.lower(self, builder)
+            except InputError as error:
+                raise PartError(str(error), place) from None
         return builder.build()
 
     def constrained(self, *constraints: Constraint) -> Self:
@@ -112,7 +118,7 @@ class Network(ABC):
 
     @cached_property
     def _variables(self) -> tuple[Variable, ...]:
-        return self._given.made() if isinstance(self._given, Numbered) else self._given
+        return self._numbered.made()
 
     @cached_property
     def _names(self) -> tuple[str, ...]:

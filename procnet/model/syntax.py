@@ -4,7 +4,6 @@ A formula is read into postfix steps with no recursion, and a run of one connect
 """
 
 import re
-from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple, NoReturn
 
@@ -39,11 +38,12 @@ class Connective(NamedTuple):
 
 
 NOT = Connective("!", 1)
+_OUTERMOST = Connective("(", 0)
 
 
 def parse(text: str) -> tuple[Atom | Connective, ...]:
     """The formula in postfix order."""
-    return tuple(_Parser(text).steps())
+    return _Parser(text).read()
 
 
 def quote(name: str) -> str:
@@ -74,26 +74,28 @@ class _Parser:
         self.tokens = [*_TOKEN.findall(text), "", ""]
         self.at = 0
         self.depth = 0
-        self.waiting = [Connective("(", 0)]
+        self.waiting = [_OUTERMOST]
+        self.steps: list[Atom | Connective] = []
 
-    def steps(self) -> Iterator[Atom | Connective]:
+    def read(self) -> tuple[Atom | Connective, ...]:
         while True:
             self.open()
-            yield from self.operand()
+            self.operand()
             while self.depth and self.take(")"):
-                yield from self.finish(above="(")
+                self.finish(above="(")
                 self.waiting.pop()
                 self.depth -= 1
             symbol = self.tokens[self.at]
             if symbol not in ("&", "|", "->", "<->"):
                 break
             self.at += 1
-            yield from self.finish(above=symbol)
+            self.finish(above=symbol)
             so_far = self.waiting.pop().arity if self.waiting[-1].symbol == symbol else 1
             self.waiting.append(Connective(symbol, so_far + 1))
         if symbol or self.depth:
             self.expected(f"&, |, -> or {')' if self.depth else 'the end'}")
-        yield from self.finish(above="(")
+        self.finish(above="(")
+        return tuple(self.steps)
 
     def open(self) -> None:
         """Read the negations and parentheses before an operand."""
@@ -107,25 +109,25 @@ class _Parser:
             else:
                 self.waiting.append(Connective(token, 1))
 
-    def finish(self, above: str) -> Iterator[Connective]:
-        """The waiting connectives that bind more tightly than this one."""
+    def finish(self, above: str) -> None:
+        """Make steps of the waiting connectives that bind more tightly than this one."""
         while _BINDING[self.waiting[-1].symbol] > _BINDING[above]:
-            yield self.waiting.pop()
+            self.steps.append(self.waiting.pop())
 
-    def operand(self) -> Iterator[Atom | Connective]:
+    def operand(self) -> None:
         start = self.at
         name = self.name("a variable")
         relation = self.tokens[self.at]
         if relation in ("=", "!="):
             self.at += 1
             kind = "@" if self.take("@") else "="
-            yield Atom(name, kind, (self.name("a state or a variable"),), start)
+            self.steps.append(Atom(name, kind, (self.name("a state or a variable"),), start))
             if relation == "!=":
-                yield NOT
+                self.steps.append(NOT)
         elif self.take("in"):
-            yield Atom(name, "in", self.states(), start)
+            self.steps.append(Atom(name, "in", self.states(), start))
         elif self.tokens[start] in _CONSTANTS:
-            yield Connective(_CONSTANTS[name], 0)
+            self.steps.append(Connective(_CONSTANTS[name], 0))
         else:
             self.expected("=, != or in")
 

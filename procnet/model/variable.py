@@ -19,19 +19,23 @@ class Variable:
     def __init__(self, name: str, states: int | Iterable[object]) -> None:
         if isinstance(states, str):
             raise InputError(f"the states of {name!r} must be a list of names, not one string")
-        labels = tuple(map(str, states)) if isinstance(states, Iterable) else _numbered(states)
+        labels = tuple(map(str, states)) if hasattr(states, "__iter__") else _numbered(states)
         if not labels:
             raise InputError(f"variable {name!r} has no states")
         if len(set(labels)) < len(labels):
             raise InputError(f"variable {name!r} has the state {repeated(labels)!r} twice")
-        object.__setattr__(self, "name", str(name))
-        object.__setattr__(self, "states", labels)
+        _set_name(self, str(name))
+        _set_states(self, labels)
 
     def index(self, state: object) -> int:
         """The position of a state, given by name."""
         if type(state) is str and state in self.states:
             return self.states.index(state)
         return find(state, self.states, "state", f"variable {self.name!r}")
+
+
+# A frozen class is filled through its slots, at a third of the cost of `object.__setattr__`.
+_set_name, _set_states = (vars(Variable)[slot].__set__ for slot in ("name", "states"))
 
 
 class HasVariable:
@@ -62,10 +66,9 @@ class Numbered:
         labels = self.labels or _numbered(max(self.sizes, default=0))
         states = {size: labels[:size] for size in set(self.sizes)}
         variables = tuple([object.__new__(Variable) for _ in self.sizes])
-        set_name, set_states = (vars(Variable)[slot].__set__ for slot in ("name", "states"))
         for variable, name, size in zip(variables, self.names, self.sizes, strict=True):
-            set_name(variable, str(name))
-            set_states(variable, states[size])
+            _set_name(variable, str(name))
+            _set_states(variable, states[size])
         return variables
 
 

@@ -18,7 +18,8 @@ from typing import Any, TypeVar, overload
 
 from procnet.engine.run import Run
 from procnet.errors import ImpossibleEvidence, InputError
-from procnet.formats.text import Location, in_file, write_text
+from procnet.formats.faults import in_file
+from procnet.formats.text import Location, write_text
 from procnet.model.evidence import Evidence
 from procnet.model.network import Network
 from procnet.plan.problem import Problem

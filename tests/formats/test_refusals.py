@@ -26,6 +26,9 @@ FAULTS = [
     ("kiln.bif", "( Heat ) {", "( Clay ) {", 7, "'Clay' was defined on line 6"),
     ("kiln.bif", "probability ( Heat ) { default 0.6 0.4; }", "", 4, "'Heat' has no table"),
     ("kiln.bif", "[ 3 ]", "[ 4 ]", 3, "declares 4 states, but lists 3"),
+    ("kiln.bif", "[ 3 ]", "[\n3.5 ]", 4, "expected the number of states, but found '3.5'"),
+    ("kiln.bif", "[ 3 ]", "[ 3", 3, "expected ']', but found '{'"),
+    ("kiln.bif", "Clay, Heat )", "Clay,\nHeat", 9, "expected '.', but found '{'"),
     ("kiln.bif", "low, high }", "low, low }", 4, "the state 'low' twice"),
     ("kiln.bif", "discrete [ 3 ]", "continuous", 3, "'Clay' is continuous"),
     ("kiln.bif", "// a comment", "/* a comment", 11, "never closed"),
@@ -49,6 +52,7 @@ FAULTS = [
     ("kiln.xmlbif", "0.6 0.4 0.1", "0,6 0.4 0.1", 15, "decimal mark"),
     ("kiln.xmlbif", 'TYPE="nature"', 'TYPE="gaussian"', 8, "'Heat' is of type 'gaussian'"),
     ("kiln.xmlbif", "<NETWORK>", "<a>" * 101, 6, "nesting"),
+    ("kiln.xmlbif", "<NETWORK>", "<a>" * 100 + "</a>" * 100 + "<NETWORK>", 6, "nesting"),
     ("kiln.xdsl", "</nodes>", '<equation id="Glaze"/></nodes>', 7, "'Glaze'.*equation"),
     ("kiln.xdsl", "</nodes>", '<noisyadder id="Glaze"/></nodes>', 7, "'Glaze'.*noisyadder"),
     ("kiln.xdsl", "</nodes>", "</nodes><dynamic/>", 7, "dynamic"),
@@ -74,6 +78,7 @@ FAULTS = [
     ("kiln.toml", "[0.6, 0.4]\n", "[0.6, 0.3]\n", 8, "'Heat' sums to 0.9"),
     ("roof_v1.toml", 'parents = ["storm", "moss"]', "", 17, "'strengths' of the noisy_or"),
     ("seats_v1.toml", "[4, 5, 6]", "[4, 5, -6]", 9, "holds -6"),
+    ("seats_v1.toml", "[[0], [2]]", "[[0], [3]]", 20, "'row' has no state '3'"),
     ("seats_v1.toml", "[[0], [2]]", "[[0, 2]]", 20, "needs a state for each"),
 ]
 
@@ -93,6 +98,9 @@ def test_a_fault_is_reported_with_its_file_line_and_cause(tmp_path, name, old, n
         ("hello", "known format"),
         ("<html/>", "expected <BIF> or <smile>"),
         ("procnet = 2", "reads version 1"),
+        pytest.param(
+            "procnet = " + f"{{{'a.' * 90}a = " * 30 + "1" + "}" * 30, "version", id="deep"
+        ),
         ("p cnf 2 0\nc p show 1 0", "projected"),
         ("MARKOV 2 2 2 1\n2 0 1 # f\n4 1 2 3 4", "aGrUM"),
     ],
@@ -133,6 +141,7 @@ def _wide_bif(parents, states):
         ("cnf", "p cnf 9000000000 0"),
         ("bif", _wide_bif(30, 2)),
         ("bif", _wide_bif(70, 1)),
+        ("xdsl", "<smile>" + "<a>" * 10**6),
         ("dne", "bnet a { node b { numstates = 9000000000; }; };"),
         ("toml", "procnet = 1\nvariables.a = 9000000000"),
         ("toml", "procnet = 1\nname = " + "[" * 5000),

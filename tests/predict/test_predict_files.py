@@ -59,6 +59,8 @@ FORMS = {
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n  \n"),
     "title": "Ward 3, May,,,\n,,,\n" + CLEAN,
     "title that names a variable": "Pain\nby ward\n\n" + CLEAN.replace(",", ";"),
+    "fenced": f"Here they are:\n\n```csv\n{CLEAN}```\n\n",
+    "fenced, with a title": f"~~~\nWard 3\n{CLEAN}\n~~~~".replace("\n", "\r\n"),
     "spaces": CLEAN.replace(",", " ,\u00a0").replace("\n", " \n"),
     "capitals": CLEAN.upper(),
     "floats": CLEAN.replace(",1,", ",1.0,").replace(",0,", ",0.00,"),
@@ -105,6 +107,7 @@ def test_a_near_miss_is_refused_until_it_is_ignored(scored):
     [
         ('id,pain\n\n"a\nb",NA\nc,mild\n', r"in.csv: line 5, column 'pain': .* no state 'mild'"),
         ("pain\n" + "NA\n" * 200_000 + "x\n", "line 200002, column 'pain'"),
+        ("```\npain\n" + "NA\n" * 400_000 + "```\n\nNA\n", "line 400003: a Markdown fence ends"),
         ("id,pain\n,\nc,x\n", "line 3, column 'pain'"),
         ("id,pain\na,NA\nb,c,NA\n", "line 3: the cell 'NA' lies beyond"),
         ('id,pain\na,NA\n"b,NA\nc,NA\n', "line 3: a quotation mark"),
@@ -112,7 +115,7 @@ def test_a_near_miss_is_refused_until_it_is_ignored(scored):
         ("\n \n", "holds no table"),
         (b"\x00\x01\x02", "not text"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_fault_is_placed_and_leaves_the_old_output(scored, tmp_path, data, message):
     (tmp_path / "out.csv").write_text("old")

@@ -1,5 +1,6 @@
 """Reading a table of cases from CSV, a block of rows at a time, however large the file is."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -12,12 +13,14 @@ from procnet.formats import limits
 from procnet.formats.cases.cells import Cells, Places, split, words_of
 from procnet.formats.cases.columns import Codes, Heading, spellings_of
 from procnet.formats.cases.writer import unguarded
-from procnet.formats.text import LineError, Location, read_pieces
+from procnet.formats.faults import LineError
+from procnet.formats.text import Location, read_pieces
 from procnet.model.names import loose
 from procnet.model.network import Network
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 50
+_FENCE = re.compile(rb"^[ \t]*+(`{3,}+|~{3,}+)[^`\n]*+$", re.M)
 
 
 class Block(NamedTuple):
@@ -55,27 +58,34 @@ class _Header(NamedTuple):
     """How many of its cells name one."""
     names: list[str]
     separator: str
+    start: int
     end: int
 
 
 class CaseFile:
-    """An open table. Its header is the first row that names a variable, under any separator."""
+    """An open table. Its header is the first row that names a variable, under any separator.
+
+    A Markdown fence above the header is no title: the table ends at the fence that closes it.
+    """
 
     def __init__(self, path: Location, network: Network, piece: int = 1 << 19) -> None:
-        self._pieces = (text.encode() for text in read_pieces(path, piece))
-        start = next(self._pieces, b"")
+        pieces = (text.encode() for text in read_pieces(path, piece))
+        start = next(pieces, b"")
         spellings = spellings_of(network)
         headers = [_header(start, separator, spellings) for separator in _SEPARATORS]
         header = max(headers, key=lambda each: (each.variables, len(each.names) > 1))
         if not header.names:
             raise InputError("the file holds no table")
         self.header, self._separator = header.names, header.separator
-        self._rest, self._line = start[header.end :], 1 + start.count(b"\n", 0, header.end)
+        self._line = 1 + start.count(b"\n", 0, header.end)
+        self._pieces: Iterator[bytes] = chain([start[header.end :]], pieces)
+        if fence := _FENCE.search(start, 0, header.start):
+            self._pieces = _inside_fence(self._pieces, fence[1], self._line)
 
     def blocks(self, keep_empty: bool) -> Iterator[Block]:
         """The rows after the header. One of empty cells is a case only if `keep_empty`."""
         data, line = b"", self._line
-        for piece in chain([self._rest], self._pieces):
+        for piece in self._pieces:
             data += piece
             cells = split(data, self._separator)
             if (block := self._block(data, cells, line, keep_empty)).rows:
@@ -115,16 +125,28 @@ class CaseFile:
 def _header(data: bytes, separator: str, spellings: frozenset[str]) -> _Header:
     """The first row that names a variable. A lone cell that does so may be only a title."""
     starts, firsts, _ = split(data, separator)
-    best = _Header(0, [], separator, 0)
+    best = _Header(0, [], separator, 0, 0)
     for first, last in pairwise(firsts[: _MOST_TITLE_ROWS + 2].tolist()):
         edges = starts[first : last + 1].tolist()
         names = [_text(data[start : end - 1]) for start, end in pairwise(edges)]
         named = sum(loose(unguarded(name)) in spellings for name in names)
         if named and _filled(names) > 1:
-            return _Header(named, names, separator, edges[-1])
+            return _Header(named, names, separator, edges[0], edges[-1])
         if named > best.variables or (_filled(names) and not best.names):
-            best = _Header(named, names, separator, edges[-1])
+            best = _Header(named, names, separator, edges[0], edges[-1])
     return best
+
+
+def _inside_fence(pieces: Iterator[bytes], fence: bytes, line: int) -> Iterator[bytes]:
+    """The pieces up to the closing fence. What follows may be more cases, so it is refused."""
+    closing = re.compile(rb"^[ \t]*+%b%b*+[ \t]*+$" % (fence, fence[:1]), re.M)
+    for piece in pieces:
+        found = closing.search(piece)
+        inside = piece[: found.start()] if found else piece
+        yield inside
+        line += inside.count(b"\n")
+        if found and any(map(bytes.strip, chain([piece[found.end() :]], pieces))):
+            raise LineError("a Markdown fence ends the table here; delete what follows it", line)
 
 
 def _filled(cells: list[str]) -> int:

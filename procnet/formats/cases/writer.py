@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from procnet.errors import InputError
-from procnet.formats.text import Location, extension, in_file, write_text
+from procnet.formats.faults import in_file
+from procnet.formats.text import Location, extension, write_text
 
 _NOT_TEXT = ("xlsx", "xlsm", "xls", "ods", "parquet", "feather")
 _FORMULA = re.compile(r"\s*(?![-+](?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?\s*\Z)[-+=@]")

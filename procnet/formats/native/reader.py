@@ -1,17 +1,19 @@
 """Reading procnet's own format, which is TOML and holds every kind of model."""
 
 import re
-import tomllib
+import reprlib
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
+
+import tomli
 
 from procnet.arrays import Floats
 from procnet.errors import InputError
 from procnet.formats import limits
 from procnet.formats.draft import Draft, Entry, afford_gate
+from procnet.formats.faults import Line, LineError, on_line
 from procnet.formats.native import VERSION
-from procnet.formats.text import LineError, on_line
 from procnet.model.constraints import AllDifferent, Allowed, Forbidden
 from procnet.model.formula import Formula
 from procnet.model.markov import Factor, MarkovNetwork
@@ -26,7 +28,8 @@ _KEYS = ("procnet", "name", "as_written", "constraints", *_DIRECTED, *_UNDIRECTE
 _TYPES = {str: "text", bool: "true or false", list: "a list", dict: "a table", float: "a number"}
 _POSITION = re.compile(r"(.*) \(at line (\d+), column \d+\)", re.S)
 _KEY = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
-# The parser takes quadratic time over a long dotted key.
+# The parser takes quadratic time over a long dotted key. The first of these is the quicker search.
+_MANY_DOTS = re.compile(rf"\.(?:[ \t]*+{_KEY}[ \t]*+\.){{99}}")
 _DEEP_KEY = re.compile(rf"(?:^|[{{,])[ \t\[]{{0,99}}+(?:{_KEY}[ \t]*+\.[ \t]*+){{100}}", re.M)
 
 
@@ -36,10 +39,11 @@ class _Table:
     def __init__(self, content: Any, owner: str, *keys: str) -> None:
         if not isinstance(content, dict):
             raise InputError(f"{owner} must be a table")
-        self._content = {keys[find(key, keys, "key", owner)]: content[key] for key in content}
-        self._owner = owner
-        if len(self._content) < len(content):
-            raise InputError(f"{owner} has a key twice")
+        self._content, self._owner = content, owner
+        if content.keys() - keys:
+            self._content = {keys[find(key, keys, "key", owner)]: content[key] for key in content}
+            if len(self._content) < len(content):
+                raise InputError(f"{owner} has a key twice")
 
     def __contains__(self, key: str) -> bool:
         return key in self._content
@@ -53,7 +57,7 @@ class _Table:
         return value
 
     def choice(self, *keys: str) -> str:
-        given = [key for key in keys if key in self]
+        given = [key for key in keys if key in self._content]
         if len(given) != 1:
             raise InputError(f"{self._owner} needs exactly one of {', '.join(map(repr, keys))}")
         return given[0]
@@ -71,21 +75,23 @@ class _Document(_Table):
         if "procnet" not in content:
             raise LineError(f"a procnet model starts with its version: procnet = {VERSION}")
         if content["procnet"] != VERSION:
-            found = content["procnet"]
-            raise InputError(f"this procnet reads version {VERSION}, and the file is {found!r}")
+            found = reprlib.repr(content["procnet"])
+            raise InputError(f"this procnet reads version {VERSION}, and the file is {found}")
         super().__init__(content, "the file", *_KEYS)
-        self._rows = text.split("\n")
+        self._text = text
         self._states = limits.Allowance()
 
-    def section(self, key: str, kind: type) -> Iterator[tuple[Any, int]]:
-        """Each item of a section, with the line of its heading or else of the section's."""
+    def section(self, key: str, kind: type) -> Iterator[tuple[Any, Line]]:
+        """Each item of a section, with its line."""
         content = self.get(key, kind, kind())
-        items = list(content.items()) if kind is dict else content
+        for place, item in enumerate(content.items() if kind is dict else content):
+            yield item, partial(self._line, key, place, len(content))
+
+    def _line(self, key: str, place: int, count: int) -> int:
+        """The line of an item's heading if each of the section's has one, or else the section's."""
         heading = re.compile(rf"[\s\[]*+{key}\s*+[.\]=](?!.*\.noisy_)")
-        lines = [line for line, row in enumerate(self._rows, 1) if heading.match(row)]
-        if len(lines) != len(items):
-            lines = (lines[:1] or [1]) * len(items)
-        return zip(items, lines, strict=True)
+        lines = [line for line, row in enumerate(self._text.split("\n"), 1) if heading.match(row)]
+        return lines[place] if len(lines) == count else next(iter(lines), 1)
 
     def states(self, name: str, given: Any) -> list[str]:
         if type(given) is not int:
@@ -101,19 +107,22 @@ def read(text: str) -> Network:
     if undirected and any(key in document for key in _DIRECTED):
         raise InputError("a model has either variables and factors, or nodes, but not both")
     network = (_markov if undirected else _directed)(document, document.get("name", str, ""))
-    rules = []
+    rules, lines = [], []
     for item, line in document.section("constraints", list):
         with on_line(line):
             rules.append(_rule(item))
-            rules[-1].scope(network)
-    return network.constrained(*rules) if rules else network
+            lines.append(line)
+    try:
+        return network.constrained(*rules) if rules else network
+    except PartError as error:
+        raise LineError(str(error), lines[int(error.part)]) from None
 
 
 def _parsed(text: str) -> dict[str, Any]:
     try:
-        if _DEEP_KEY.search(text):
+        if _MANY_DOTS.search(text) and _DEEP_KEY.search(text):
             raise RecursionError
-        return tomllib.loads(text)
+        return tomli.loads(text)
     except RecursionError:
         raise InputError(f"the limit on nesting is {limits.NESTING}") from None
     except ValueError as error:
@@ -123,9 +132,10 @@ def _parsed(text: str) -> dict[str, Any]:
 
 
 def _names(given: Any, owner: str) -> list[str]:
-    if not isinstance(given, list) or not all(isinstance(at, str | int | float) for at in given):
+    kinds = set(map(type, given)) if isinstance(given, list) else {object}
+    if not kinds <= {str, int, float, bool}:
         raise InputError(f"{owner} must be a list of names")
-    return [str(each).lower() if isinstance(each, bool) else str(each) for each in given]
+    return [str(each).lower() if type(each) is bool else str(each) for each in given]
 
 
 def _directed(document: _Document, title: str) -> Network:
@@ -152,8 +162,9 @@ def _directed(document: _Document, title: str) -> Network:
 
 
 def _full(node: _Table, entry: Entry, allowance: limits.Allowance) -> Floats:
-    allowance.spend(entry.shape)
-    return node.numbers("table")
+    allowance.spend(shape := entry.shape)
+    owner = "the utility" if entry.kind == "utility" else "the table of"
+    return shaped(node.numbers("table"), shape, f"{owner} {entry.name!r}")
 
 
 def _gate(node: _Table, form: str, entry: Entry, allowance: limits.Allowance) -> NoisyMax:

@@ -16,7 +16,8 @@ from procnet.formats.cases.columns import UNOBSERVED, Codes, Heading
 from procnet.formats.cases.reader import Block, CaseFile
 from procnet.formats.cases.writer import cell, separator_for, write_cases
 from procnet.formats.examples import located
-from procnet.formats.text import Location, in_file
+from procnet.formats.faults import in_file
+from procnet.formats.text import Location
 from procnet.model.network import Network
 from procnet.plan.problem import Problem
 from procnet.queries.answer import import_pandas
