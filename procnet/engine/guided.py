@@ -11,15 +11,18 @@ A round has up to four phases, and each hands the time that it does not need to 
 
 import math
 from collections.abc import Callable, Sequence
+from copy import copy
 
 import numpy as np
 
 from procnet.engine.fitting import Fitting
-from procnet.engine.guides import Guides
-from procnet.engine.reduced import Reduction
+from procnet.engine.guides import Audition, Guides, Route
+from procnet.engine.reduced import Reduced, Reduction
 from procnet.engine.samples import Samples
 from procnet.engine.waves import Waves
+from procnet.minterms.guided import Shard
 from procnet.minterms.trace import Tracer
+from procnet.plan.outline import Outline
 from procnet.plan.search import OrderSearch
 from procnet.runtime.batch import NOTHING
 from procnet.runtime.budget import HOP_SECONDS, Budget, Stop
@@ -28,7 +31,6 @@ from procnet.runtime.options import Options
 
 _FIRST_ROUND_SECONDS, _TABLE_SECONDS = 0.01, 5e-6
 """A round is no shorter than this, nor than planning takes for so many tables."""
-_AUDITION_SECONDS = 0.1
 _GROWTH = 4
 _LOWER_SHARE, _UPPER_SHARE, _WAVE_SHARE = 0.4, 0.55, 0.55
 """The part of what is left of a round that each phase may take."""
@@ -37,24 +39,39 @@ _LOWER_PASSES, _UPPER_PASSES = 45, 9
 _FAR = 10
 """A gap of so many bits is not about to close."""
 
-_Phase = Callable[["Guided", Budget], Finding | None]
+_Phase = Callable[["Rounds", Budget], Finding | None]
 """Not a bound method, whose cycle would keep the guide in memory after the run."""
 
 
-class Guided:
+class Timetable:
+    """The length and the order of each round."""
+
+    def __init__(self, reduction: Reduction, search: OrderSearch, shortest: float = 0.0) -> None:
+        self.audition, self._search = Audition(reduction), search
+        self._shortest, self._length = max(_shortest_round(reduction.problem), shortest), 0.0
+
+    def next_round(self, left: float) -> tuple[Route, float]:
+        on_trial = self.audition.choose(self._length, left)
+        least = max(self._shortest, (0.9 if on_trial else _GROWTH / 2) * self._length)
+        rounds = math.floor(math.log(max(left * 0.75 / least, 1), _GROWTH))
+        self._length = left * 0.75 / _GROWTH**rounds if rounds else left
+        return self.audition.route(self._search.order), self._length
+
+
+class Rounds:
+    """The phases of one round after another. Each is begun from outside."""
+
     def __init__(
-        self, reduction: Reduction, search: OrderSearch, options: Options, tracer: Tracer | None
+        self, problem: Reduced, outline: Outline, options: Options, tracer: Tracer | None = None
     ) -> None:
-        self._problem = problem = reduction.problem
-        self._guides, self._tracer = Guides(reduction, search, options), tracer
+        self._problem, self._guides = problem, Guides(problem, outline, options)
         self._rng, self._samples = np.random.default_rng(options.seed), Samples()
-        self._known = Finding()
+        self._known, self._tracer = Finding(), tracer
         self._fitting: Fitting | None = None
         self._waves: Waves | None = None
-        self._next: _Phase = Guided._begin_round
-        self._shortest = max(_FIRST_ROUND_SECONDS, _TABLE_SECONDS * problem.graph.table_count)
+        self._next: _Phase | None = None
         self._length = self._round_end = self._phase_end = 0.0
-        self._progress = self._early = True
+        self._progress = True
         self._may_lower = not (len(problem.targets) or tracer or problem.graph.zeros.any())
         self._by_waves = NOTHING
         """The best lower bound that a wave has given."""
@@ -70,15 +87,58 @@ class Guided:
     @property
     def resting(self) -> bool:
         """Whether a round has just ended."""
-        return self._next is Guided._begin_round
+        return self._next is None
+
+    @property
+    def guiding(self) -> bool:
+        """Whether this round's guides are still in the making."""
+        return self._next in (Rounds._begin_upper_guide, Rounds._fit_guide)
+
+    @property
+    def cramped(self) -> bool:
+        """Whether the waves are as wide as the memory allows."""
+        return self._waves is not None and self._waves.limit == "memory"
 
     def release(self) -> None:
         """Give back all memory, and start the next round from nothing."""
-        self._fitting = self._waves = None
-        self._next = Guided._begin_round
+        self._fitting = self._waves = self._next = None
+
+    def begin(self, route: Route, length: float, budget: Budget) -> None:
+        guides = self._guides
+        if (route.causal, route.cutset) != (guides.route.causal, guides.route.cutset):
+            self.release()
+        guides.route, self._length = route, length
+        self._round_end, self._progress = budget.now + length, False
+        roomy = length > _shortest_round(self._problem) + 0.1
+        if self._may_lower and self._known.gap > _FAR and roomy:
+            seconds = self._phase(Rounds._fit_guide, _LOWER_SHARE, budget)
+            self._fitting = self._waves = None  # Two guides would not fit.
+            buckets = guides.largest(seconds / _LOWER_PASSES, budget)
+            self._fitting = guides.build(buckets, budget, lower=True)
+        else:
+            self._begin_upper_guide(budget)
+
+    def confined(self, shard: Shard, seconds: float, budget: Budget) -> "Rounds":
+        """The rest of this round, on one shard and under the same guide. It proves no more."""
+        part = copy(self)
+        part.end = part._round_end = budget.now + seconds
+        if not self.resting:
+            assert self._fitting is not None and not self.guiding
+            part._samples = Samples()
+            part._waves = Waves(self._problem, self._fitting.guide, None, shard)
+            part._begin_waves(budget)
+        return part
+
+    def hear(self, finding: Finding) -> None:
+        """Note what waves under the last guide have proved of the whole problem."""
+        self._known = self._known.meet(finding)
+        self._by_waves = max(self._by_waves, finding.lower)
+        if self._fitting is not None and self._fitting.guide.done:
+            gained = self._fitting.guide.bound - finding.upper
+            self._waves_lead = gained > finding.upper - self._by_waves
 
     def step(self, budget: Budget) -> Finding | None:
-        finding = self._next(self, budget)
+        finding = self._next(self, budget) if self._next else None
         if finding is None:
             return None
         estimate = finding.estimate
@@ -87,7 +147,6 @@ class Guided:
         if estimate or not len(self._problem.targets):
             finding = finding.guessing(estimate.shares if estimate else None)
         self._known = self._known.meet(finding)
-        self._guides.credit(finding.upper)
         return finding
 
     def _left(self, budget: Budget) -> float:
@@ -99,29 +158,9 @@ class Guided:
         self._next, self._phase_end = work, budget.now + seconds
         return seconds
 
-    def _begin_round(self, budget: Budget) -> None:
-        left, guides = self._left(budget), self._guides
-        self._early &= not (guides.causal and self._length >= _AUDITION_SECONDS)
-        changed = guides.choose_order(auditioning=self._early and 0 < self._length < left / 4)
-        if changed:
-            self._fitting = self._waves = None
-        # The causal order gets a round as long as the searched one's, for a fair comparison.
-        growth = 0.9 if changed and self._early and guides.causal else _GROWTH / 2
-        least = max(self._shortest, growth * self._length)
-        rounds = math.floor(math.log(max(left * 0.75 / least, 1), _GROWTH))
-        self._length = left * 0.75 / _GROWTH**rounds if rounds else left
-        self._round_end, self._progress = budget.now + self._length, False
-        if self._may_lower and self._known.gap > _FAR and self._length > self._shortest + 0.1:
-            seconds = self._phase(Guided._fit_guide, _LOWER_SHARE, budget)
-            self._fitting = self._waves = None  # Two guides would not fit.
-            buckets = guides.largest(seconds / _LOWER_PASSES, budget)
-            self._fitting = guides.build(buckets, budget, lower=True)
-        else:
-            self._begin_upper_guide(budget)
-
     def _begin_upper_guide(self, budget: Budget) -> None:
         share = _UPPER_SHARE / 2.5 if self._waves_lead else _UPPER_SHARE
-        seconds, guides = self._phase(Guided._fit_guide, share, budget), self._guides
+        seconds, guides = self._phase(Rounds._fit_guide, share, budget), self._guides
         buckets = guides.largest(seconds / _UPPER_PASSES, budget)
         last = self._fitting and not self._fitting.guide.lower and self._fitting.guide.plan.buckets
         if not last or guides.is_worth_building(buckets, last):
@@ -146,30 +185,32 @@ class Guided:
         elif guide.lower:
             # It gains faster than the waves as rounds grow, so it may trail them a little.
             self._may_lower = self._by_waves - bound < gap / 3
-            self._next = Guided._begin_upper_guide
+            self._next = Rounds._begin_upper_guide
         elif HOP_SECONDS * len(guide.plan.parts) > max(self._length / 3, 0.15):
-            self._next = Guided._begin_round  # Even the narrowest wave would take too long.
+            self._next = None  # Even the narrowest wave would take too long.
         else:
-            far = gap > _FAR and self._by_waves > NOTHING and not self._waves_lead
-            share = _WAVE_SHARE / 3 if far and self._problem.downward else _WAVE_SHARE
-            self._phase(Guided._send_waves, share, budget)
+            self._begin_waves(budget)
         return (Finding(lower=bound) if guide.lower else Finding(upper=bound)).widened(error)
+
+    def _begin_waves(self, budget: Budget) -> None:
+        far = self._known.gap > _FAR and self._by_waves > NOTHING and not self._waves_lead
+        share = _WAVE_SHARE / 3 if far and self._problem.downward else _WAVE_SHARE
+        self._phase(Rounds._send_waves, share, budget)
 
     def _send_waves(self, budget: Budget) -> Finding | None:
         assert self._fitting is not None
         guide = self._fitting.guide
-        waves = self._waves = self._waves or Waves(self._problem, guide, self._tracer)
+        waves = self._waves = self._waves or Waves(self._problem, guide, self._tracer, {})
         if waves.resting:
             seconds = 0.7 * self._left(budget) if waves.closing else self._phase_end - budget.now
             if not waves.begin_bounding(seconds, budget):
-                self._phase(Guided._send_samples, 1.0, budget)
+                self._phase(Rounds._send_samples, 1.0, budget)
                 return None
             self._progress = True
         finding = waves.step(budget)
         if finding.upper <= self._known.upper:
             self.flow = waves.flow
-        self._by_waves = max(self._by_waves, finding.lower)
-        self._waves_lead = guide.bound - finding.upper > finding.upper - self._by_waves
+        self.hear(finding)
         return finding
 
     def _send_samples(self, budget: Budget) -> Finding | None:
@@ -177,8 +218,30 @@ class Guided:
         assert waves is not None
         seconds = self._phase_end - budget.now
         if waves.resting and not waves.begin_sample(seconds, self._rng, budget):
-            self._next, self.stalled = Guided._begin_round, None if self._progress else waves.limit
+            self._next, self.stalled = None, None if self._progress else waves.limit
             self._guides.allow_more()
             return None
         estimate = waves.step(budget).estimate
         return estimate and Finding(estimate=self._samples.add(waves.sample_width, estimate))
+
+
+class Guided(Rounds):
+    """Rounds by a timetable of their own."""
+
+    def __init__(
+        self, reduction: Reduction, search: OrderSearch, options: Options, tracer: Tracer | None
+    ) -> None:
+        super().__init__(reduction.problem, search.outline, options, tracer)
+        self._timetable = Timetable(reduction, search)
+
+    def step(self, budget: Budget) -> Finding | None:
+        if self.resting:
+            self.begin(*self._timetable.next_round(self._left(budget)), budget)
+            return None
+        if finding := super().step(budget):
+            self._timetable.audition.credit(finding.upper)
+        return finding
+
+
+def _shortest_round(problem: Reduced) -> float:
+    return max(_FIRST_ROUND_SECONDS, _TABLE_SECONDS * problem.graph.table_count)

@@ -6,57 +6,86 @@ turn, and the rest use the one that led to the lower upper bound.
 """
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from procnet.arrays import Ints
 from procnet.engine.fitting import Fitting, largest_buckets
-from procnet.engine.reduced import Reduction
+from procnet.engine.reduced import Reduced, Reduction
 from procnet.plan.buckets import Buckets, eliminate
-from procnet.plan.search import OrderSearch
+from procnet.plan.outline import Outline
 from procnet.runtime.budget import Budget
 from procnet.runtime.options import Options
 from procnet.tables.guide import Guide, GuidePlan, rough_price
 
 _FIRST_ENTRIES, _ENTRY_GROWTH = 1 << 10, 16
 _GUIDE_MEMORY = 0.75
+_AUDITION_SECONDS = 0.1
 
 
-class Guides:
-    def __init__(self, reduction: Reduction, search: OrderSearch, options: Options) -> None:
-        self._reduction, self._search = reduction, search
-        self._most_entries = options.guide or 1 << 30
-        self._allowed = _FIRST_ENTRIES if options.method == "minterms" else math.inf
-        """Asked for minterms, the guide grows by steps even where it could solve all at once."""
+class Route(NamedTuple):
+    """The order that a round's guides follow."""
+
+    order: Ints
+    causal: bool
+    cutset: Sequence[int] = ()
+    """Variables that must have nodes, because shards are told apart by them."""
+
+
+class Audition:
+    def __init__(self, reduction: Reduction) -> None:
+        self._reduction = reduction
         self._uppers = {False: math.inf, True: math.inf}
-        self.causal = False
-        self.slowness = 1.0
-        """The time that the last guide took, over its price."""
+        self._early, self._causal = True, False
 
     def credit(self, upper: float) -> None:
         """Note an upper bound that the order in use has led to."""
-        self._uppers[self.causal] = min(self._uppers[self.causal], upper)
+        self._uppers[self._causal] = min(self._uppers[self._causal], upper)
 
-    def choose_order(self, auditioning: bool) -> bool:
-        """Pick the order for a round, and say whether it changed."""
-        before = self.causal
-        if auditioning and self._causal_order is not None:
-            self.causal = not before
+    def choose(self, last: float, left: float) -> bool:
+        """Pick the order that follows a round of `last` seconds.
+
+        Say whether it is the causal one on trial, whose round must be no longer, to be fair.
+        """
+        before = self._causal
+        self._early &= not (before and last >= _AUDITION_SECONDS)
+        if self._early and 0 < last < left / 4 and self._causal_order is not None:
+            self._causal = not before
         else:
-            self.causal = self._uppers[True] < self._uppers[False]
-        return self.causal != before
+            self._causal = self._uppers[True] < self._uppers[False]
+        return self._early and self._causal and not before
+
+    def route(self, searched: Ints) -> Route:
+        causal = self._causal_order if self._causal else None
+        return Route(searched if causal is None else causal, self._causal)
+
+    @cached_property
+    def _causal_order(self) -> Ints | None:
+        return self._reduction.causal_order()
+
+
+class Guides:
+    def __init__(self, problem: Reduced, outline: Outline, options: Options) -> None:
+        self._problem, self._outline = problem, outline
+        self._most_entries = options.guide or 1 << 30
+        self._allowed = _FIRST_ENTRIES if options.method == "minterms" else math.inf
+        """Asked for minterms, the guide grows by steps even where it could solve all at once."""
+        self.route = Route(np.zeros(0, np.int64), causal=False)
+        self.slowness = 1.0
+        """The time that the last guide took, over its price."""
 
     def allow_more(self) -> None:
         self._allowed *= _ENTRY_GROWTH
 
     def largest(self, seconds: float, budget: Budget) -> Buckets:
         """The largest guide whose first pass takes no longer."""
-        causal, kept = self._causal_order if self.causal else None, self._reduction.problem.kept
-        order = self._search.order if causal is None else causal
-        unsolved = np.ones_like(kept) if self._most_entries == 1 else kept
+        order, unsolved = self.route.order, self._problem.kept | (self._most_entries == 1)
+        unsolved[list(self.route.cutset)] = True
         return largest_buckets(
-            lambda limit: eliminate(self._search.outline, order, limit=limit, unsolved=unsolved),
+            lambda limit: eliminate(self._outline, order, limit=limit, unsolved=unsolved),
             min(self._most_entries, self._allowed),
             seconds / self.slowness,
             _GUIDE_MEMORY * budget.memory,
@@ -72,13 +101,9 @@ class Guides:
         return bool(grows or buckets.is_whole > last.is_whole)
 
     def build(self, buckets: Buckets, budget: Budget, lower: bool = False) -> Fitting:
-        plan = GuidePlan(self._reduction.problem.graph, buckets)
-        if self.causal and not lower:
+        plan = GuidePlan(self._problem.graph, buckets)
+        if self.route.causal and not lower:
             plan.favour_leaves()
         budget.charge(3e-4 + 1e-6 * len(buckets.sizes))
         states = np.zeros_like(buckets.order)
         return Fitting(Guide(plan, states, budget.workers.count, lower=lower))
-
-    @cached_property
-    def _causal_order(self) -> Ints | None:
-        return self._reduction.causal_order()

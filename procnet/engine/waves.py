@@ -12,7 +12,7 @@ import numpy as np
 from procnet.engine.reduced import Reduced
 from procnet.engine.samples import WAVES
 from procnet.engine.sweep import Sweep
-from procnet.minterms.guided import wire
+from procnet.minterms.guided import Shard, wire
 from procnet.minterms.trace import Tracer
 from procnet.runtime.budget import HOP_SECONDS, MINTERM_SECONDS, Budget, Stop
 from procnet.runtime.finding import Finding
@@ -34,10 +34,11 @@ _MOST_HELD = 1 << 12
 
 
 class Waves:
-    def __init__(self, problem: Reduced, guide: Guide, tracer: Tracer | None) -> None:
+    def __init__(self, problem: Reduced, guide: Guide, tracer: Tracer | None, shard: Shard) -> None:
         self._problem, self._guide, self._tracer = problem, guide, tracer
         guide.settle()
-        self._wiring = wire(guide, problem.targets.tolist() if problem.joint else ())
+        remembered = problem.targets.tolist() if problem.joint else ()
+        self._wiring = wire(guide, remembered, leading=[*shard]).confined(shard)
         self._count = max(len(self._wiring.nodes), 1)
         self._cards = guide.fit.parts["card"] if self._wiring.nodes else np.ones(1, np.int64)
         self._sweep: Sweep | None = None

@@ -2,22 +2,37 @@
 
 The tree is laid out depth first with the smaller branches first, which keeps keys narrow: while a
 branch is being wired, only what its larger siblings need has to be remembered.
+
+A *shard* is the worlds in which some wired variables have given states. A wiring that is confined
+to one lets no other minterm past those nodes, so its ledger accounts for the shard alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from procnet.arrays import Ints, owners
+from procnet.arrays import Floats, Ints, owners
 from procnet.jit import kernel
 from procnet.minterms.keys import Slots, assign_slots
 from procnet.minterms.node import GuidedNode
 from procnet.plan.order import ranks_of
 from procnet.plan.outline import Scopes
+from procnet.runtime.batch import NOTHING, Batch
 from procnet.runtime.ledger import Ledger
 from procnet.runtime.pipeline import Pipeline
 from procnet.tables.guide import Guide
+
+Shard = Mapping[int, int]
+
+
+class _ConfinedNode(GuidedNode):
+    state: int
+
+    def weigh(self, batch: Batch) -> Floats:
+        masses = super().weigh(batch)
+        masses[: self.state] = masses[self.state + 1 :] = NOTHING
+        return masses
 
 
 class Wiring(NamedTuple):
@@ -31,9 +46,20 @@ class Wiring(NamedTuple):
         pipeline.seed()
         return pipeline
 
+    def confined(self, shard: Shard) -> "Wiring":
+        places = {node.variable: place for place, node in enumerate(self.nodes)}
+        nodes = [*self.nodes]
+        for variable, state in shard.items():
+            node = nodes[places[variable]] = _ConfinedNode(*nodes[places[variable]])
+            node.state = state
+        return self._replace(nodes=nodes)
 
-def wire(guide: Guide, remembered: Sequence[int] = ()) -> Wiring:
-    """A node for each unsolved bucket. The `remembered` variables stay in the key to the end."""
+
+def wire(guide: Guide, remembered: Sequence[int] = (), leading: Sequence[int] = ()) -> Wiring:
+    """A node for each unsolved bucket. The `remembered` variables stay in the key to the end.
+
+    The `leading` ones come first, with whatever follows them in the elimination order.
+    """
     plan, buckets = guide.plan, guide.plan.buckets
     rank = ranks_of(buckets.order)
     firsts, lasts = plan.bucket_starts[:-1], plan.bucket_starts[1:]
@@ -47,6 +73,8 @@ def wire(guide: Guide, remembered: Sequence[int] = ()) -> Wiring:
     by_variable = np.argsort(read, kind="stable")
     starts = np.searchsorted(read[by_variable], np.arange(len(variables) + 1))
     place = _lay_out(Scopes(starts, readers[by_variable]))
+    trails = rank[variables] < rank[list(leading)].min(initial=len(rank))
+    place = ranks_of(np.lexsort((place, trails)))
     last_read = place.copy()
     np.maximum.at(last_read, read, place[readers])
     wanted = bucket_of[list(remembered)]
