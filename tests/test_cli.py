@@ -202,3 +202,28 @@ def test_workbooks_are_refused_both_ways(tmp_path):
         archive.writestr("xl/workbook.xml", "<workbook/>")
     done = invoke("predict", "asia", book)
     assert done.exit_code == 2 and "as CSV" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("limit", "message"),
+    [(["--time", "0.01"], "--time is too short"), (["--memory", "1MB"], "--memory is too small")],
+)
+def test_commands_with_no_anytime_answer_give_up_at_their_limits(tmp_path, limit, message):
+    model, out = tmp_path / "long.uai", tmp_path / "out.uai"
+    count = 100_000
+    model.write_text(f"MARKOV {count} {'2 ' * count} 0")
+    out.write_text("as it was")
+    for command in (["convert", model, out], ["independent", model, 0, 1]):
+        result = invoke(*command, *limit)
+        assert result.exit_code == 2
+        assert message in result.output
+    assert out.read_text() == "as it was"
+    assert sorted(tmp_path.iterdir()) == [model, out]
+
+
+@pytest.mark.parametrize("command", ["independent asia smoke tub", "info asia"])
+def test_limits_that_are_not_reached_change_nothing(command):
+    limited = invoke(*command.split(), "--json", "--time", 100, "--memory", "1000GB")
+    assert limited.exit_code == 0
+    assert json.loads(limited.output) == json.loads(invoke(*command.split(), "--json").output)
+    assert signal.getitimer(signal.ITIMER_REAL) == (0, 0)

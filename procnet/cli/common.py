@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from procnet.cli.limits import within
 from procnet.errors import ImpossibleEvidence, InputError
 
 if TYPE_CHECKING:
@@ -40,9 +41,10 @@ evidence_options = all_of(
     click.option("--constraints", type=_FILE, metavar="FILE", help="Formulas, or DIMACS."),
 )
 
+memory_limit = click.option("--memory", metavar="2GB", help="Give up if the process needs more.")
 limit_options = all_of(
     click.option("--time", type=float, metavar="SECONDS", help="Give up after so long."),
-    click.option("--memory", metavar="2GB", help="Give up if the process needs more."),
+    memory_limit,
 )
 
 budget_options = all_of(
@@ -104,9 +106,10 @@ def read_request(model: Path, given: dict[str, Any]) -> Request:
     from procnet.formats import load
 
     start = perf_counter()
-    network = load(model)
     keywords = {name: value for name, value in given.items() if value not in (None, ())}
-    findings = _findings(network, keywords)
+    with within(memory=keywords.get("memory")):
+        network = load(model)
+        findings = _findings(network, keywords)
     seconds = perf_counter() - start
     return Request(network, budgets_left(keywords, seconds) | findings, seconds)
 

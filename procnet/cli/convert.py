@@ -1,12 +1,16 @@
 """`procnet convert`: write a model in another format, or as another kind of network."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
+from procnet.cli import common
+from procnet.cli.limits import within
+
 
 @click.command("convert")
-@click.argument("model", type=click.Path(path_type=Path))
+@common.model_argument
 @click.argument("out", type=click.Path(path_type=Path))
 @click.option("--as", "form", metavar="FORM", help="markov, pairwise, chordal, bayes or auxiliary.")
 @click.option(
@@ -16,22 +20,24 @@ import click
     type=click.Path(path_type=Path),
     help="Add the formulas, or the DIMACS clauses, in this file.",
 )
-def command(model: Path, out: Path, form: str | None, rules: Path | None) -> None:
+@common.limit_options
+def command(model: Path, out: Path, form: str | None, rules: Path | None, **limits: Any) -> None:
     """Write MODEL to OUT: a .bif, .xmlbif, .net, .xdsl, .uai or .toml file."""
     from procnet.formats import load, save
     from procnet.formats.constraints import load_constraints
     from procnet.formats.text import extension
     from procnet.model.conversions import auxiliary, convert
 
-    network = load(model)
-    evidence: dict[str, str] = {}
-    if rules:
-        network = network.constrained(*load_constraints(rules, network))
-    if form == "auxiliary":
-        network, evidence = auxiliary(network)
-    elif form:
-        network = convert(network, form)
-    save(network, out)
+    with within(**limits):
+        network = load(model)
+        evidence: dict[str, str] = {}
+        if rules:
+            network = network.constrained(*load_constraints(rules, network))
+        if form == "auxiliary":
+            network, evidence = auxiliary(network)
+        elif form:
+            network = convert(network, form)
+        save(network, out)
     if evidence:
         if extension(out) == "uai":
             evidence = {

@@ -2,20 +2,28 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
+from procnet.cli import common, output
+from procnet.cli.limits import within
+
 
 @click.command("independent")
-@click.argument("model", type=click.Path(path_type=Path))
+@common.model_argument
 @click.argument("x")
 @click.argument("y")
 @click.option("--observed", metavar="VAR", multiple=True, help="A known variable. Repeatable.")
-@click.option("--json", "as_json", is_flag=True, help="Print the answer as JSON.")
-def command(model: Path, x: str, y: str, observed: tuple[str, ...], as_json: bool) -> None:
+@common.limit_options
+@output.json_option
+def command(
+    model: Path, x: str, y: str, observed: tuple[str, ...], as_json: bool, **limits: Any
+) -> None:
     """Is X independent of Y? If not, show a trail that links them."""
     from procnet.formats import load
     from procnet.model.structure import independent
 
-    answer = independent(load(model), x, y, observed)
+    with within(**limits):
+        answer = independent(load(model), x, y, observed)
     click.echo(json.dumps(answer.to_dict()) if as_json else str(answer))

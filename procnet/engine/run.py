@@ -92,6 +92,11 @@ class Run(Generic[_Answer]):
         return Progress(stop, before.seconds + budget.seconds, before.minterms + budget.minterms)
 
     @property
+    def limit(self) -> float | None:
+        """When time is up, as `progress.seconds` counts."""
+        return None if self.options.seconds is None else self._before.seconds + self.options.seconds
+
+    @property
     def answer(self) -> _Answer:
         """The answer so far. It is there after Ctrl-C too."""
         return self.solver.answer(self.progress)

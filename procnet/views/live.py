@@ -67,7 +67,7 @@ def watching(run: Run[Any]) -> Iterator[None]:
 
 def frame(run: Run[Any], rows: int) -> list[str]:
     """The answer so far in at most so many rows, and what the run has used."""
-    progress, limit = run.progress, run.options.seconds
+    progress, limit = run.progress, run.limit
     used = [f"{progress.seconds:.1f} s" + ("" if limit is None else f" of {round(limit, 1):g} s")]
     used.append(f"{digits.size(psutil.Process().memory_info().rss)} of memory")
     if progress.minterms:
