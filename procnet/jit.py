@@ -11,13 +11,15 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from time import perf_counter
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
 import psutil
-from numba.core import event
+from numba.core import caching, event, runtime
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -39,6 +41,14 @@ class _Loading(event.Listener):  # type: ignore[misc]
         past, since = self._clock
         return past if since is None else past + perf_counter() - since
 
+    def module(self, name: str) -> ModuleType:
+        """Import a module in the middle of a run, and count that as loading."""
+        self.on_start(None)
+        try:
+            return import_module(name)
+        finally:
+            self.on_end(None)
+
     def on_start(self, _: object) -> None:
         with self._lock:
             self._depth += 1
@@ -58,6 +68,15 @@ class _Loading(event.Listener):  # type: ignore[misc]
 
 loading = _Loading()
 event.register("numba:compiler_lock", loading)
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba's own sets up the whole compiler, and SciPy with it, just to load machine code."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        runtime.rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def kernel(function: _Function) -> _Function:
@@ -106,7 +125,7 @@ def _compiled(function: _Function, *, cached: bool, **options: Any) -> _Function
         numba.config.CACHE_DIR = str(Path(chosen or _cache_home()) / digest)
         try:
             with suppress(RuntimeError):  # No folder is writable: compile in every process.
-                dispatcher.enable_caching()
+                dispatcher._cache = _Cache(function)
         finally:
             numba.config.CACHE_DIR = chosen
     return cast(_Function, dispatcher)

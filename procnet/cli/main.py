@@ -1,5 +1,7 @@
 """The `procnet` command, and how each failure becomes a message and an exit status."""
 
+import atexit
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -96,3 +98,6 @@ def _abandon_output() -> None:
 @click.version_option(package_name="procnet")
 def main() -> None:
     """Ask about a Bayesian, Markov or mixed network, and get numbers with guaranteed bounds."""
+    # Imports and readers make many objects and next to no garbage. Nor need any be swept at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
