@@ -56,12 +56,14 @@ def eliminate(
     order: Ints,
     *,
     limit: float = np.inf,
+    hopeless: float = np.inf,
     kept: Flags | None = None,
     unsolved: Flags | None = None,
 ) -> Buckets:
     """Eliminate all but the `kept` variables, which end the order.
 
-    The buckets of `unsolved` variables count as split even when they are whole.
+    The buckets of `unsolved` variables count as split even when they are whole. Elimination
+    stops short at the first message of more than `hopeless` entries.
     """
     rank = ranks_of(order)
     leaves = outline.scopes.sorted_by(rank)
@@ -74,6 +76,7 @@ def eliminate(
         np.log2(outline.cards[order]),
         len(order) - (0 if kept is None else int(kept.sum())),
         np.log2(limit) + 1e-9,
+        np.log2(hopeless),
         leaves.rows,
         starts,
         rank[leaves.variables],
@@ -103,6 +106,7 @@ def _eliminate(
     bits: Floats,
     stop: int,
     limit: float,
+    hopeless: float,
     leaves: int,
     starts: Ints,
     scopes: Ints,
@@ -127,7 +131,7 @@ def _eliminate(
                 following[table], first[home] = first[home], table + 1
                 tainted[home] |= table >= leaves and tainted[bucket_of[table]]
         filed = count
-        if bucket == stop:
+        if bucket == stop or (count > leaves and sizes[count - 1] > hopeless):
             break
         waiting, extent, table = 0, 0, first[bucket] - 1
         while table >= 0:

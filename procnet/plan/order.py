@@ -19,9 +19,10 @@ _VERTEX = np.dtype(
     + [(name, np.int64) for name in ("stage", "degree", "head", "gone", "stale", "next_stale")]
 )
 _LINK = np.dtype([("to", np.int32), ("next", np.int32)])
-_MOST_LINKS = 1 << 23
-_MOST_WORK = 60_000_000
-"""Past either limit the graph is far too wide to solve, and the rest is ordered as it stands."""
+_MOST_LINKS, _MOST_WORK = 1 << 23, 60_000_000
+_WIDE, _WIDE_WORK = 64, 3_000_000
+"""Past these the graph is too wide to solve, and the rest is ordered as it stands. Once a clique is
+so wide, far less work is worth doing."""
 
 
 class _Graph(NamedTuple):
@@ -31,7 +32,7 @@ class _Graph(NamedTuple):
     edges: Ints
     """An open-addressed set of pairs."""
     used: Ints
-    """Links taken, work done, and the first stale vertex."""
+    """Links taken, work done, the first stale vertex, and the most work to do."""
 
 
 def min_fill(outline: Outline, stage: Ints, rng: np.random.Generator | None = None) -> Ints:
@@ -47,15 +48,14 @@ def min_fill(outline: Outline, stage: Ints, rng: np.random.Generator | None = No
     pairs = int((np.diff(outline.scopes.starts) ** 2).sum())
     room = 1 << (2 * pairs + 256).bit_length()
     while True:
-        graph = _Graph(
-            vertices.copy(), np.zeros(room, _LINK), np.zeros(room, np.int64), np.array([1, 0, -1])
-        )
+        used = np.array([1, 0, -1, _MOST_WORK])
+        graph = _Graph(vertices.copy(), np.zeros(room, _LINK), np.zeros(room, np.int64), used)
         order = np.zeros(count, np.int64)
         winners = np.full(2 * count + 2, -1)
         done = _eliminate(graph, *outline.scopes, order, winners, np.zeros(count, np.int64))
-        if done == count or room >= _MOST_LINKS or graph.used[1] > _MOST_WORK:
+        if done == count or room >= _MOST_LINKS or used[1] > used[3]:
             break
-        room *= 8
+        room *= 4
     rest = np.flatnonzero(graph.vertices["gone"] == 0)
     order[done:] = rest[np.lexsort((graph.vertices["degree"][rest], stage[rest]))]
     return order
@@ -99,7 +99,8 @@ def _eliminate(
     """Fill `order`, and return how far it got before running out of room or work."""
     vertices = graph.vertices
     for table in range(len(starts) - 1):
-        _join_all(graph, scopes[starts[table] : starts[table + 1]])
+        if not _join_all(graph, scopes[starts[table] : starts[table + 1]]):
+            return 0
     for variable in range(len(vertices)):
         _mark_stale(graph, variable)
     for place in range(len(vertices)):
@@ -115,7 +116,9 @@ def _eliminate(
                 clique[size] = graph.links[link].to
                 size += 1
             link = graph.links[link].next
-        if graph.used[1] > _MOST_WORK or not _join_all(graph, clique[:size]):
+        if size > _WIDE:
+            graph.used[3] = _WIDE_WORK
+        if not _join_all(graph, clique[:size]):
             return place
         order[place] = best
         vertex.gone = 1
@@ -132,7 +135,9 @@ def _eliminate(
 
 @inner_loop
 def _join_all(graph: _Graph, members: Ints) -> bool:
-    """Make the members a clique, unless the graph is full."""
+    """Make the members a clique, unless the graph is full or the work is used up."""
+    if graph.used[1] > graph.used[3]:
+        return False
     graph.used[1] += len(members) ** 2 // 2
     for place in range(len(members)):
         for earlier in range(place):

@@ -21,6 +21,8 @@ Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 _FIRST_ROUND_SECONDS = 0.0005
 _TURN_SECONDS = 0.02
+_HOPELESS = 2.0**256
+"""No search brings a table of so many entries within reach, and finishing its tree is dear."""
 _STEPS = 12
 _HOT = (1.0, 0.4, 1.6, 0.15)
 _COLD = 0.1
@@ -36,7 +38,8 @@ class OrderSearch:
         self.outline, self.kept, self._seed = outline, kept, seed
         self._stage = kept.astype(np.int64)
         order = min_fill(outline, self._stage) if hint is None else hint
-        self.tree = self._tree(order[np.argsort(kept[order], kind="stable")])
+        self._first = order[np.argsort(kept[order], kind="stable")]
+        self.tree = self._tree(self._first)
         self.roomy = np.inf
         """How many entries a table can have before it strains the memory."""
         self.rounds = 0
@@ -47,7 +50,7 @@ class OrderSearch:
     @property
     def order(self) -> Ints:
         """An elimination order that is no wider than the best tree."""
-        return order_by(self._stage, self.tree.summed_at)
+        return self._first if self._is_hopeless else order_by(self._stage, self.tree.summed_at)
 
     @property
     def round_seconds(self) -> float:
@@ -69,7 +72,14 @@ class OrderSearch:
         while not self.resting or self.spent + self.round_seconds < min(seconds, self.tree.seconds):
             self.advance()
 
+    @property
+    def _is_hopeless(self) -> bool:
+        return bool(self.tree.sizes.max() > _HOPELESS)
+
     def _begin_round(self, mapper: Mapper, threads: int) -> float:
+        if self._is_hopeless:
+            self.rounds += 1
+            return self.round_seconds  # So that every caller soon finds that it has had enough.
         seeds = [(self._seed, self.rounds, thread) for thread in range(threads)]
         fills = int(min(self.round_seconds / 4, _TURN_SECONDS) / self._fill_seconds())
 
@@ -108,7 +118,8 @@ class OrderSearch:
         return steps * each
 
     def _tree(self, order: Ints) -> Tree:
-        return tree_of(eliminate(self.outline, order, kept=self.kept), self.kept)[0]
+        buckets = eliminate(self.outline, order, hopeless=_HOPELESS, kept=self.kept)
+        return tree_of(buckets, self.kept)[0]
 
     def _price(self, tree: Tree) -> float:
         return float(tree.seconds * max(tree.sizes.max() / self.roomy, 1.0) ** 0.25)

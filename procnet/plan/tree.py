@@ -82,20 +82,20 @@ def tree_of(buckets: Buckets, kept: Flags | None = None) -> tuple[Tree, Ints]:
     exact = np.concatenate([np.ones(buckets.leaves, np.bool_), buckets.solved])
     finished = np.flatnonzero(exact & (buckets.consumer < 0))
     frontier = np.flatnonzero(exact & ~np.append(buckets.solved, True)[buckets.consumer])
-    node_of = np.arange(len(exact) + 1)
-    left, right = np.zeros((2, 2 * len(exact) + 1), np.int64)
+    leaves, node_of = buckets.leaves, np.arange(len(exact))
+    left, right = np.zeros((2, 2 * len(exact)), np.int64)
     count = _chain(
-        np.append(buckets.input_starts, len(buckets.inputs) + len(finished)),
-        np.concatenate([buckets.inputs, finished[np.argsort(buckets.sizes[finished])]]),
-        np.append(buckets.solved, True),
-        buckets.leaves,
-        node_of,
-        left,
-        right,
+        buckets.input_starts, buckets.inputs, buckets.solved, leaves, node_of, left, right
     )
-    roots = np.append(node_of[-1], node_of[frontier])
+    # The last tables are multiplied in pairs: a chain of many wide ones has quadratic scopes.
+    queue = node_of[finished[np.argsort(buckets.sizes[finished])]]
+    if len(queue) < 2 and not (queue >= leaves).any():
+        queue = np.append(queue, [UNIT, UNIT])[:2]
+    queue = np.append(queue, leaves + count + np.arange(len(queue) - 1))
+    left, right = np.append(left[:count], queue[:-1:2]), np.append(right[:count], queue[1::2])
+    roots = np.append(queue[-1], node_of[frontier])
     kept = unsolved if kept is None else unsolved | kept
-    return grow(buckets.outline, kept, left[:count], right[:count], roots), frontier
+    return grow(buckets.outline, kept, left, right, roots), frontier
 
 
 def grow(outline: Outline, kept: Flags, left: Ints, right: Ints, roots: Ints) -> Tree:
@@ -128,7 +128,7 @@ def _chain(
         if not wanted[message]:
             continue
         first, last = starts[message], starts[message + 1]
-        node = node_of[inputs[first]] if first < last else UNIT
+        node = node_of[inputs[first]]
         # A lone inner node has had the variable summed out already; a lone leaf has not.
         steps = last - first - 1 if last - first > 1 or node >= leaves else 1
         for step in range(first + 1, first + 1 + steps):

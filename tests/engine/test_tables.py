@@ -48,13 +48,20 @@ def finish(guide, threads=1):
     return guide.bound * math.log10(2), guide.error
 
 
-@given(SEEDS, st.sampled_from([0, 0.3]), st.sampled_from([0, 0, 40, 300]), st.booleans())
-@settings(max_examples=60)
-def test_any_tree_gives_the_same_marginals(seed, zeros, orders, heated):
+@given(
+    SEEDS,
+    st.sampled_from([0, 0.3]),
+    st.sampled_from([0, 0, 40, 300]),
+    st.booleans(),
+    st.sampled_from([np.inf, 4]),
+)
+@settings(max_examples=80)
+def test_any_tree_gives_the_same_marginals(seed, zeros, orders, heated, hopeless):
     rng = np.random.default_rng(seed)
     network = dense_network(rng, zeros=zeros, orders=orders)
     graph, truth = network.graph, Truth(network)
-    tree, _ = tree_of(eliminate(whole_outline(graph), rng.permutation(len(graph.cards))))
+    order = rng.permutation(len(graph.cards))
+    tree, _ = tree_of(eliminate(whole_outline(graph), order, hopeless=hopeless))
     if heated:
         annealer = Annealer(tree, 1e9, seed)
         annealer.sweep(3.0, 20)
