@@ -16,7 +16,7 @@ _SYNTAX = Syntax("//")
 _TYPE = Phrase(("(?i:type)", "'type'"), (":?", ""), (r'([^\s,(){}\[\]|;:="]+)', "a type"))
 _STATES = Phrase(
     (r"(\[)?", ""),
-    (r"(?(1)(\d{1,19})(?![^\s,\]{}]))", "the number of states"),
+    (r"(?(1)(\d{1,19})(?![\w.+-]))", "the number of states"),
     (r"(?(1)\])", "']'"),
     ("=?", ""),
     (r"\{", "'{'"),

@@ -75,7 +75,7 @@ class _Cnf:
         self.weights: dict[int, float] = {}
         self.cachet = False
         self._promised = 0
-        self._shown: set[int] | None = None
+        self._projected: set[int] | None = None
         notes, line = [], 1
         for line, row in enumerate(text.rstrip().split("\n"), 1):
             words = row.lower().split()
@@ -91,7 +91,7 @@ class _Cnf:
         for words, line in notes:
             with on_line(line):
                 self._read_note(words, line)
-        if self._shown is not None and len(self._shown - {0}) < self.count:
+        if self._projected is not None and len(self._projected - {0}) < self.count:
             raise InputError("projected counts ('c p show', 'c ind') are not supported")
 
     def _read_row(self, words: list[str]) -> None:
@@ -124,9 +124,11 @@ class _Cnf:
 
     def _read_note(self, words: list[str], line: int) -> None:
         match words:
-            case ["c", "p", "weight", literal, weight] | ["w", literal, weight, "0"]:
-                self._weigh(self._literal(literal), _weight(weight, line))
-            case ["c", "p", "weight", literal, weight, "0"]:
+            case (
+                ["c", "p", "weight", literal, weight]
+                | ["c", "p", "weight", literal, weight, "0"]
+                | ["w", literal, weight, "0"]
+            ):
                 self._weigh(self._literal(literal), _weight(weight, line))
             case ["w", variable, weight]:
                 self.cachet, chance = True, _weight(weight, line)
@@ -140,8 +142,8 @@ class _Cnf:
                 for place, weight in enumerate([first, *rest]):
                     self._weigh((place // 2 + 1) * (-1) ** place, _weight(weight, line))
             case ["c", "p", "show", *listed] | ["c", "ind", *listed]:
-                self._shown = self._shown or set()
-                self._shown.update(abs(self._literal(word)) for word in listed)
+                self._projected = self._projected or set()
+                self._projected.update(abs(self._literal(word)) for word in listed)
             case ["c", "p", "weight", *_]:
                 raise InputError("expected 'c p weight LITERAL WEIGHT 0'")
             case [first, *_] if first[0] == "w":

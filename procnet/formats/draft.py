@@ -12,7 +12,7 @@ from procnet.formats import limits
 from procnet.formats.faults import Line, LineError, number_of, placed
 from procnet.model.bayesian import BayesianNetwork, Node
 from procnet.model.decisions import Decision, InfluenceDiagram, Utility
-from procnet.model.names import Lookup
+from procnet.model.names import Lookup, state_lookup
 from procnet.model.network import Network, PartError
 from procnet.model.noisy import NoisyMax
 from procnet.model.variable import Variable
@@ -43,7 +43,7 @@ class Entry:
     @property
     def state(self) -> Lookup:
         """Finds the position of a state."""
-        self._lookup = self._lookup or Lookup(self.states, "state", f"variable {self.name!r}")
+        self._lookup = self._lookup or state_lookup(self.name, self.states)
         return self._lookup
 
 

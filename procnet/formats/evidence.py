@@ -10,9 +10,8 @@ from procnet.errors import InputError
 from procnet.formats import dne
 from procnet.formats.examples import located
 from procnet.formats.faults import LineError, in_file
-from procnet.formats.numbers import Numbers
+from procnet.formats.numbers import Numbers, uncommented
 from procnet.formats.text import Location, extension, read_text
-from procnet.formats.uai import uncommented
 from procnet.model.evidence import resolve_evidence
 from procnet.model.names import loose
 from procnet.model.network import Network
@@ -127,12 +126,12 @@ def _virt(text: str, network: Network) -> _Pairs:
 
 
 def _tab(text: str, network: Network) -> _Pairs:
-    reader = csv.reader(io.StringIO(text), csv.excel_tab)
-    try:
-        rows = [row for row in reader if "".join(row).strip()]
-    except csv.Error as error:
-        raise LineError(str(error), reader.line_num) from None
+    """A row of variables over one of states, with the separator that names the most variables."""
     known = set(map(loose, network.names))
+    rows = max(
+        (_rows(text, separator) for separator in "\t;,"),
+        key=lambda rows: sum(loose(cell) in known for row in rows[-2:-1] for cell in row),
+    )
     titles = rows[:-2]
     if len(rows) < 2 or any(loose(cell) in known for row in titles for cell in row):
         raise InputError(
@@ -142,3 +141,11 @@ def _tab(text: str, network: Network) -> _Pairs:
     if "".join(states[len(names) :]).strip():
         raise InputError("there are more states than variables")
     return [(name, state) for name, state in zip(names, states, strict=False) if state.strip()]
+
+
+def _rows(text: str, separator: str) -> list[list[str]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator)
+    try:
+        return [row for row in reader if "".join(row).strip()]
+    except csv.Error as error:
+        raise LineError(str(error), reader.line_num) from None

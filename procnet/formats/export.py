@@ -1,4 +1,4 @@
-"""What the writers of directed models share. They refuse whatever a format would lose."""
+"""What the writers share. They refuse whatever a format would lose."""
 
 import re
 from collections import Counter
@@ -76,6 +76,11 @@ def plain_graph(network: Network) -> FactorGraph:
         raise InputError("a factor's weights can be held only as logarithms, as in a .toml file")
     values = np.exp(graph.values, out=graph.values.copy(), where=logs)
     return graph._replace(values=values, in_logs=np.zeros_like(graph.in_logs))
+
+
+def written(table: Floats) -> str:
+    """The shortest digits that read back as the same numbers."""
+    return " ".join(map(repr, table.ravel().tolist()))
 
 
 def row_texts(table: Floats, separator: str = " ") -> Iterator[str]:

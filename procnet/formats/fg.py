@@ -5,8 +5,7 @@ import numpy as np
 from procnet.arrays import Floats
 from procnet.errors import InputError
 from procnet.formats import limits
-from procnet.formats.numbers import Numbers
-from procnet.formats.uai import uncommented
+from procnet.formats.numbers import Numbers, uncommented
 from procnet.model.factor_graph import GraphBuilder
 from procnet.model.markov import MarkovNetwork
 from procnet.model.network import Network, PartError

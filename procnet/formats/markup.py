@@ -52,7 +52,7 @@ class Document:
             self._refuse_deep_end()
             cause = expat.ErrorString(error.code)
             raise LineError(f"this is not well-formed XML: {cause}", error.lineno) from None
-        finally:  # The parser is in a cycle, and must not keep the tree.
+        finally:  # These put the parser in a cycle, which would keep the tree.
             parser.EntityDeclHandler = parser.SkippedEntityHandler = None
         self.root = self._top[0]
         self._lower_tags()
@@ -104,6 +104,7 @@ class Document:
         return self.error(f"the limit on nesting is {limits.NESTING}", element)
 
     def _line(self, element: Element) -> int:
+        """Parse again as far as this element. Start tags come in the order of the tree's walk."""
         elements = self._top[0].iter()
         parser, lines = _parser(), []
 

@@ -11,6 +11,8 @@ from procnet.formats.faults import Line, LineError, number_of, shown
 
 _LARGEST = 2**53
 _SHORT, _PIECE = 1000, 2**16
+_HASH_COMMENT = re.compile(r"#.*")
+_C_COMMENT = re.compile(r"^[ \t]*+[cC](?!\S).*", re.M)
 _SPACE = re.compile(r"\s")
 
 
@@ -45,9 +47,11 @@ def number(word: str, line: Line) -> float:
         raise LineError(f"expected a number, but found {shown(word)}{hint}", line) from None
 
 
-def written(table: Floats, separator: str = " ") -> str:
-    """The shortest digits that read back as the same numbers."""
-    return separator.join(map(repr, table.ravel().tolist()))
+def uncommented(text: str) -> str:
+    """The text without `#` comments and `c` lines."""
+    if "#" in text:
+        text = _HASH_COMMENT.sub("", text)
+    return _C_COMMENT.sub("", text) if "c" in text or "C" in text else text
 
 
 class Numbers:

@@ -33,14 +33,14 @@ class Rows:
     table: Floats | None = None
     """All entries, with the child slowest."""
     default: Floats | None = None
-    rows: list[tuple[str, str, Line]] = field(default_factory=list)
-    """Each labelled row: the text of its labels and of its numbers, and where it is."""
+    labelled: list[tuple[str, str, Line]] = field(default_factory=list)
+    """For each row: the text of its labels and of its numbers, and where it is."""
 
     def scan(self, scanner: Scanner) -> None:
         """Take a run of rows `(a, b) 0.1, 0.9;`."""
         place, line = scanner.start, scanner.line
         while row := _ROW.match(scanner.text, place):
-            self.rows.append((row[1], row[2], line))
+            self.labelled.append((row[1], row[2], line))
             place, line = row.end(), line + row[0].count("\n")
         if place == scanner.start:
             raise scanner.error("expected a row: states in brackets, then numbers, then ';'")
@@ -50,18 +50,19 @@ class Rows:
         width = len(entry.states)
         if self.table is not None:
             table = sized(entry, self.table, allowance).reshape(width, -1).T.copy()
-            if self.default is None and not self.rows:
+            if self.default is None and not self.labelled:
                 return table
         else:
             height = allowance.spend(entry.shape) // width
-            if self.default is None and len(self.rows) == height and (texts := self._sorted(entry)):
+            complete = self.default is None and len(self.labelled) == height
+            if complete and (texts := self._sorted(entry)):
                 return self._values(entry, texts)
             table = np.empty((height, width))
         return self._completed(entry, table, allowance)
 
     def _sorted(self, entry: Entry) -> Sequence[str]:
         """Each row's numbers in the table's order, if every row spells its states exactly."""
-        labels, texts, _ = zip(*self.rows, strict=True)
+        labels, texts, _ = zip(*self.labelled, strict=True)
         words = split_names(f" {_END} ".join([*labels, ""]))
         width = len(entry.parents) + 1
         if len(words) != len(labels) * width:
@@ -86,7 +87,7 @@ class Rows:
             if len(self.default) != shape[-1]:
                 raise InputError(f"the default row of {entry.name!r} needs {shape[-1]} numbers")
             table[~known], known[:] = self.default, True
-        if self.rows:
+        if self.labelled:
             self._fill(entry, table, known, allowance)
         if not known.all():
             cell = np.unravel_index(known.argmin(), shape[:-1]) if entry.parents else ()
@@ -96,10 +97,10 @@ class Rows:
         return table
 
     def _fill(self, entry: Entry, table: Floats, known: Flags, allowance: Allowance) -> None:
-        values = self._values(entry, [text for _, text, _ in self.rows])
+        values = self._values(entry, [text for _, text, _ in self.labelled])
         shape, seen = entry.shape, set()
         cells, marks = table.reshape(shape), known.reshape(shape[:-1])
-        for (labels, _, line), row in zip(self.rows, values, strict=True):
+        for (labels, _, line), row in zip(self.labelled, values, strict=True):
             with on_line(line):
                 cell = self._cell(entry, split_names(labels, len(entry.parents)))
                 if cell in seen:
@@ -120,7 +121,7 @@ class Rows:
                 return values
         except (InputError, ValueError):
             pass
-        for _, numbers, line in self.rows:
+        for _, numbers, line in self.labelled:
             row = parse_numbers(numbers.replace(",", " "), line)
             if len(row) != width:
                 fault = f"needs {width} numbers, but has {len(row)}"

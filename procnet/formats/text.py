@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import os
+import re
 import shutil
 import zipfile
 import zlib
@@ -17,6 +18,7 @@ from typing import Any
 
 from procnet.errors import InputError
 from procnet.formats import limits
+from procnet.formats.faults import LineError
 
 Location = str | os.PathLike[str]
 
@@ -24,6 +26,7 @@ _PACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, "
 _SIGNATURES = {b"\x1f\x8b": ".gz", b"BZh": ".bz2", b"\xfd7zXZ": ".xz"}
 _DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError)
 _CHUNK = 2**20
+_FENCE = re.compile(r"\s*+```")
 
 
 def extension(path: Location) -> str:
@@ -41,7 +44,11 @@ def read_text(path: Location) -> str:
             data += chunk
             if len(data) > limits.FILE_BYTES:
                 raise InputError(f"the limit on a file is {limits.FILE_BYTES >> 20} MiB")
-    return decode(data)
+    text = decode(data)
+    if fence := _FENCE.match(text):
+        fault = "the file starts with a Markdown fence; delete it and the one that closes it"
+        raise LineError(fault, 1 + fence[0].count("\n"))
+    return text
 
 
 def read_pieces(path: Location, size: int) -> Iterator[str]:

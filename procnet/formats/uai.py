@@ -10,17 +10,15 @@ import numpy as np
 from procnet.arrays import Ints, starts_of
 from procnet.errors import InputError
 from procnet.formats import limits
-from procnet.formats.export import dense, entries_for, plain_graph, refuse_extras
+from procnet.formats.export import dense, entries_for, plain_graph, refuse_extras, written
 from procnet.formats.faults import LineError, shown
-from procnet.formats.numbers import Numbers, written
+from procnet.formats.numbers import Numbers, uncommented
 from procnet.model.bayesian import BayesianNetwork
 from procnet.model.factor_graph import FactorGraph, GraphBuilder
 from procnet.model.markov import MarkovNetwork
 from procnet.model.network import Network, PartError
 from procnet.model.variable import Numbered
 
-_HASH_COMMENT = re.compile(r"#.*")
-_C_COMMENT = re.compile(r"^[ \t]*+[cC](?!\S).*", re.M)
 _HEADER = re.compile(r"\s*+(\S*)")
 _LABELLED_SCOPE = re.compile(r"^[ \t]*+\d[\d \t]*+#", re.M)
 
@@ -51,13 +49,6 @@ def read(text: str, in_logs: bool = False) -> Network:
     except PartError as error:
         table = int(error.part)
         raise numbers.error(str(error), first + table + graph.table_starts[table]) from None
-
-
-def uncommented(text: str) -> str:
-    """The text without `#` comments and `c` lines."""
-    if "#" in text:
-        text = _HASH_COMMENT.sub("", text)
-    return _C_COMMENT.sub("", text) if "c" in text or "C" in text else text
 
 
 def _read_scopes(numbers: Numbers, variables: int) -> tuple[Ints, Ints]:

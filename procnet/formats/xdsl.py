@@ -12,10 +12,9 @@ import numpy as np
 from procnet.arrays import Floats, starts_of
 from procnet.errors import InputError
 from procnet.formats.draft import Draft, Entry, Kind, Recipe, afford_gate, deterministic
-from procnet.formats.export import dense, entries_for, identifiers, layout
+from procnet.formats.export import dense, entries_for, identifiers, layout, written
 from procnet.formats.limits import Allowance
 from procnet.formats.markup import HEADER, Document, attribute, escaped, text_of
-from procnet.formats.numbers import written
 from procnet.model.network import Network
 from procnet.model.noisy import NoisyMax
 

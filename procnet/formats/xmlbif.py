@@ -90,7 +90,8 @@ def _rows(document: Document, element: Element) -> Rows:
         rows.default = document.numbers(default) if inner is None else inner
     for entry in element.findall("entry"):
         labels = " ".join(in_quotes(_outcome(text_of(each))) for each in entry.findall("value"))
-        rows.rows.append((labels, text_of(document.one(entry, "table")), document.line(entry)))
+        numbers = text_of(document.one(entry, "table"))
+        rows.labelled.append((labels, numbers, document.line(entry)))
     return rows
 
 

@@ -1,7 +1,7 @@
 """Bayesian networks: one conditional distribution per variable, on an acyclic graph."""
 
 import graphlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -12,17 +12,13 @@ from numpy.typing import ArrayLike
 
 from procnet.arrays import Floats, Ints, owners, starts_of
 from procnet.errors import InputError
+from procnet.model.conditionals import checked_gate, normalised
 from procnet.model.factor_graph import FactorGraph, GraphBuilder, ragged
+from procnet.model.names import one_or_many
 from procnet.model.network import Network, PartError, numbers, shaped
 from procnet.model.noisy import NoisyMax, NoisyOr
 from procnet.model.variable import HasVariable, Numbered, Variable, repeated
 
-ROW_TOLERANCE = 0.01 + 1e-9
-"""How far from 1 a row may sum, as it does when its numbers were rounded for a file."""
-
-_ROUNDING = 2.0**-51
-
-_Namer = Callable[[int], Variable]
 _Table = Floats | NoisyMax | NoisyOr
 
 
@@ -43,10 +39,9 @@ class Node(HasVariable):
     ) -> None:
         if not isinstance(table, NoisyMax | NoisyOr):
             table = numbers(table, f"the table of {name!r}")
-        names = (parents,) if isinstance(parents, str) else tuple(parents)
         object.__setattr__(self, "variable", Variable(name, states))
         object.__setattr__(self, "table", table)
-        object.__setattr__(self, "parents", names)
+        object.__setattr__(self, "parents", one_or_many(parents))
 
 
 class DirectedNetwork(Network):
@@ -152,13 +147,13 @@ class DirectedNetwork(Network):
     ) -> None:
         causes = [self.variables[place] for place in parents]
         try:
-            self._gates[child] = _checked_gate(gate, causes, self.variables[child])
+            self._gates[child] = checked_gate(gate, causes, self.variables[child])
         except InputError as error:
             raise PartError(str(error), self.names[child]) from None
         self._gates[child].lower(builder, parents, child)
 
     def _adopt(self, graph: FactorGraph, as_written: bool) -> None:
-        self._tables = _normalised(graph, lambda place: self.variables[place], as_written)
+        self._tables = normalised(graph, lambda place: self.variables[place], as_written)
 
 
 class BayesianNetwork(DirectedNetwork):
@@ -230,58 +225,3 @@ def _parents_first(starts: Ints, arcs: Ints) -> Sequence[int]:
             if not waiting[parent]:
                 leaves.append(parent)
     return leaves[::-1]
-
-
-def _checked_gate(
-    gate: NoisyMax | NoisyOr, parents: Sequence[Variable], child: Variable
-) -> NoisyMax:
-    if isinstance(gate, NoisyOr):
-        gate = gate.as_max(parents, child)
-    if len(gate.effects) != len(parents):
-        raise InputError(
-            f"{child.name!r} has {len(parents)} parents but {len(gate.effects)} noisy-MAX effects"
-        )
-    family, own = [*parents, child], len(parents)
-    builder = GraphBuilder([len(variable.states) for variable in family])
-    for place, table in enumerate([*gate.effects, gate.leak]):
-        scope = sorted({place, own})
-        shape = [builder.cards[each] for each in scope]
-        builder.add(scope, shaped(table, shape, f"the table of {child.name!r}"), child=own)
-    graph = _normalised(builder.build(), family.__getitem__, as_written=False)
-    return NoisyMax(map(graph.table, range(own)), graph.table(own), gate.strongest_first)
-
-
-def _normalised(graph: FactorGraph, variable: _Namer, as_written: bool) -> FactorGraph:
-    """Check every row of every table at once, and make it sum to 1 or mark that it does not."""
-    if not graph.table_count:
-        return graph
-    widths = graph.cards[graph.child]
-    heights = (graph.table_starts[1:] - graph.table_starts[:-1]) // widths
-    row_widths = widths.repeat(heights)
-    rows = row_widths.cumsum() - row_widths
-    if not (valid := graph.values >= 0).all():
-        entry = int(valid.argmin())
-        fault = f"holds {graph.values[entry]}, which is not a probability,"
-        raise _bad_row(graph, variable, entry, fault)
-    with np.errstate(over="ignore"):
-        sums = np.add.reduceat(graph.values, rows)
-    errors = np.abs(sums - 1)
-    if errors[row := errors.argmax()] > ROW_TOLERANCE:
-        raise _bad_row(graph, variable, rows[row], f"sums to {sums[row]:.6g}, and not to 1,")
-    # A table right to the last bits is left alone: dividing again would change a saved file.
-    if errors[row] <= _ROUNDING:
-        return graph
-    rounded = np.maximum.reduceat(errors, heights.cumsum() - heights) > _ROUNDING * widths
-    if as_written:
-        return graph._replace(child=np.where(rounded, -1, graph.child))
-    divisors = np.where(rounded.repeat(heights), sums, 1.0)
-    return graph._replace(values=graph.values / divisors.repeat(row_widths))
-
-
-def _bad_row(graph: FactorGraph, variable: _Namer, entry: int, fault: str) -> PartError:
-    table = int(np.searchsorted(graph.table_starts, entry, "right")) - 1
-    *parents, child = map(variable, graph.scope(table))
-    cell = np.unravel_index(entry - graph.table_starts[table], graph.cards[graph.scope(table)])
-    labels = [f"{each.name}={each.states[at]}" for each, at in zip(parents, cell, strict=False)]
-    fault = f"{fault} for {', '.join(labels)}" if labels else fault.rstrip(",")
-    return PartError(f"the table of {child.name!r} {fault}", child.name)

@@ -11,7 +11,7 @@ from procnet.arrays import Flags, Ints
 from procnet.errors import InputError
 from procnet.model.factor_graph import GraphBuilder
 from procnet.model.logic import Condition, afford, among, any_of
-from procnet.model.names import quoted
+from procnet.model.names import one_or_many, quoted
 from procnet.model.network import Network
 from procnet.model.rule import Rule, positions, same_state
 from procnet.model.syntax import quote
@@ -63,8 +63,7 @@ class _Relation(Rule):
     variables: tuple[str, ...]
 
     def __init__(self, variables: Iterable[str]) -> None:
-        names = (variables,) if isinstance(variables, str) else tuple(map(str, variables))
-        object.__setattr__(self, "variables", names)
+        object.__setattr__(self, "variables", tuple(map(str, one_or_many(variables))))
 
     def scope(self, network: Network) -> tuple[str, ...]:
         names = tuple(network[name].name for name in self.variables)

@@ -67,10 +67,6 @@ def auxiliary(network: Network) -> tuple[Network, dict[str, str]]:
     return BayesianNetwork([*network.nodes, *added], network.name, as_written=True), evidence
 
 
-def _markov(network: Network) -> MarkovNetwork:
-    return markov_over(network, network.graph)
-
-
 def _pairwise(network: Network) -> MarkovNetwork:
     """A wider factor becomes a variable with a state for each of its entries that is not zero."""
     graph = network.graph
@@ -126,7 +122,7 @@ def _bayes(network: Network) -> BayesianNetwork:
 
 
 FORMS: dict[str, Callable[[Network], Network]] = {
-    "markov": _markov,
+    "markov": lambda network: markov_over(network, network.graph),
     "pairwise": _pairwise,
     "chordal": _chordal,
     "bayes": _bayes,

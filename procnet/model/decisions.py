@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from procnet.arrays import Floats
 from procnet.errors import InputError
 from procnet.model.bayesian import DirectedNetwork, Node
+from procnet.model.names import one_or_many
 from procnet.model.network import PartError, numbers, shaped
 from procnet.model.variable import HasVariable, Variable, repeated
 
@@ -24,7 +25,7 @@ class Decision(HasVariable):
         self, name: str, states: int | Iterable[object], known: Iterable[str] = ()
     ) -> None:
         object.__setattr__(self, "variable", Variable(name, states))
-        object.__setattr__(self, "known", (known,) if isinstance(known, str) else tuple(known))
+        object.__setattr__(self, "known", one_or_many(known))
 
 
 @dataclass(frozen=True, slots=True, init=False, eq=False)
@@ -36,9 +37,8 @@ class Utility:
     table: Floats
 
     def __init__(self, name: str, parents: Iterable[str], table: ArrayLike) -> None:
-        names = (parents,) if isinstance(parents, str) else tuple(parents)
         object.__setattr__(self, "name", str(name))
-        object.__setattr__(self, "parents", names)
+        object.__setattr__(self, "parents", one_or_many(parents))
         object.__setattr__(self, "table", numbers(table, f"the utility {name!r}"))
 
 

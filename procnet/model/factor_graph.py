@@ -49,6 +49,10 @@ class FactorGraph(NamedTuple):
         entries = self.values[self.table_starts[table] : self.table_starts[table + 1]]
         return entries.reshape(self.cards[self.scope(table)])
 
+    def table_of(self, entry: int) -> int:
+        """The table that holds this one of the values."""
+        return int(np.searchsorted(self.table_starts, entry, "right")) - 1
+
     def only(self, tables: Ints) -> "FactorGraph":
         """A copy with just these tables, which are in rising order."""
         chosen = np.zeros(self.table_count, np.bool_)

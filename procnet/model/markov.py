@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from procnet.arrays import Floats
 from procnet.model.factor_graph import FactorGraph, GraphBuilder
+from procnet.model.names import one_or_many
 from procnet.model.network import Network, PartError, numbers, shaped
 from procnet.model.variable import Numbered, Variable
 
@@ -26,7 +27,7 @@ class Factor:
     in_logs: bool
 
     def __init__(self, variables: Iterable[str], table: ArrayLike, in_logs: bool = False) -> None:
-        names = (variables,) if isinstance(variables, str) else tuple(variables)
+        names = one_or_many(variables)
         object.__setattr__(self, "variables", names)
         object.__setattr__(self, "table", numbers(table, f"the factor over {names}"))
         object.__setattr__(self, "in_logs", in_logs)
@@ -89,7 +90,7 @@ class MarkovNetwork(Network):
         valid &= graph.values < np.inf
         if not valid.all():
             entry = int(valid.argmin())
-            table = int(np.searchsorted(graph.table_starts, entry, "right")) - 1
+            table = graph.table_of(entry)
             raise PartError(
                 f"the factor over {self._scope(graph, table)} holds {graph.values[entry]}, but"
                 " weights must be finite and not negative"

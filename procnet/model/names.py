@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from procnet.errors import InputError
@@ -37,6 +37,7 @@ class Lookup:
         return find(wanted, self._names, self._kind, self._owner) if place is None else place
 
     def each(self, wanted: Sequence[str]) -> list[int]:
+        """The positions of several names."""
         try:
             return [self.places[name] for name in wanted]
         except (KeyError, TypeError):
@@ -48,6 +49,15 @@ class Lookup:
         for place, key in enumerate(map(loose, self._names)):
             places[key] = None if key in places else place
         return places
+
+
+def state_lookup(variable: str, states: Sequence[str]) -> Lookup:
+    return Lookup(states, "state", f"variable {variable!r}")
+
+
+def one_or_many(names: str | Iterable[str]) -> tuple[str, ...]:
+    """Several names, where a lone one need not be in a list."""
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def find(wanted: object, names: Sequence[str], kind: str, owner: str = "the model") -> int:

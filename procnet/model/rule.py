@@ -1,12 +1,13 @@
 """What all constraints share: each states its logic once, as conditions that must all hold."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from procnet.model.factor_graph import GraphBuilder
 from procnet.model.logic import Condition, afford, all_of, define
+from procnet.model.names import state_lookup
 from procnet.model.network import Network
 from procnet.model.variable import Variable
 
@@ -39,10 +40,9 @@ class Rule(ABC):
         return define(builder, holds.scope, holds.flat)
 
 
-def positions(variable: Variable, states: Iterable[str]) -> list[int]:
+def positions(variable: Variable, states: Sequence[str]) -> list[int]:
     """The positions of many states, without a search for each."""
-    places = {state: place for place, state in enumerate(variable.states)}
-    return [places[state] if state in places else variable.index(state) for state in states]
+    return state_lookup(variable.name, variable.states).each(states)
 
 
 def same_state(network: Network, first: int, second: int) -> Condition:

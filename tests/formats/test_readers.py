@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from procnet.formats import load, read_model
+from procnet.formats import load, read_model, write_model
 from procnet.formats.numbers import parse_numbers
 from procnet.formats.text import decode
 from procnet.model.bayesian import BayesianNetwork
@@ -87,6 +87,16 @@ def test_long_runs_of_numbers_are_exact():
     values = np.random.default_rng(0).random(30_000) * 10.0 ** np.linspace(-320, 300, 30_000)
     text = "\n \t".join(map(repr, values.tolist())) + " " * 200_000
     assert parse_numbers(text).tolist() == values.tolist()
+
+
+def test_labelled_rows_may_come_in_any_order():
+    lines = "".join(write_model(load(SAMPLES / "kiln.bif"), "bif")).splitlines()
+    places = [place for place, line in enumerate(lines) if line.startswith("  (")]
+    assert len(places) == 6
+    for seed in range(10):
+        shuffled = np.array(lines, object)
+        shuffled[places] = np.random.default_rng(seed).permutation(shuffled[places])
+        assert_allclose(joint(read_model("\n".join(shuffled))), KILN)
 
 
 def test_odd_names_in_bif():

@@ -27,6 +27,7 @@ FAULTS = [
     ("kiln.bif", "probability ( Heat ) { default 0.6 0.4; }", "", 4, "'Heat' has no table"),
     ("kiln.bif", "[ 3 ]", "[ 4 ]", 3, "declares 4 states, but lists 3"),
     ("kiln.bif", "[ 3 ]", "[\n3.5 ]", 4, "expected the number of states, but found '3.5'"),
+    ("kiln.dsc", "[ 3 ]", "[ 3", 3, "expected ']', but found '='"),
     ("kiln.bif", "[ 3 ]", "[ 3", 3, "expected ']', but found '{'"),
     ("kiln.bif", "Clay, Heat )", "Clay,\nHeat", 9, "expected '.', but found '{'"),
     ("kiln.bif", "low, high }", "low, low }", 4, "the state 'low' twice"),
@@ -73,6 +74,8 @@ FAULTS = [
     ("gate.cnf", "-2 0", "-5 0", 8, "past the 4 declared"),
     ("gate.cnf", "cnf 4 3", "cnf 4 4", 9, "declares 4 clauses, but there are 3"),
     ("gate.cnf", "0.75", "-0.75", 4, "weight -0.75"),
+    ("kiln.toml", "parents = ", "parents =\xa0", 14, "no-break space"),
+    ("kiln.toml", "procnet", "```toml\nprocnet", 1, "Markdown fence"),
     ("kiln.toml", "parents =", "parent =", 12, "Did you mean 'parents'"),
     ("kiln.toml", "[0.6, 0.4]\n", "[0.6 0.4]\n", 10, "not TOML"),
     ("kiln.toml", "[0.6, 0.4]\n", "[0.6, 0.3]\n", 8, "'Heat' sums to 0.9"),
@@ -97,6 +100,7 @@ def test_a_fault_is_reported_with_its_file_line_and_cause(tmp_path, name, old, n
         ("", "holds no model"),
         ("hello", "known format"),
         ("<html/>", "expected <BIF> or <smile>"),
+        ("procnet = '1'", "a version has no quotes"),
         ("procnet = 2", "reads version 1"),
         pytest.param(
             "procnet = " + f"{{{'a.' * 90}a = " * 30 + "1" + "}" * 30, "version", id="deep"

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from procnet.errors import InputError
 from procnet.formats.cases.writer import unguarded
-from procnet.model.names import Lookup, loose, nearest, quoted
+from procnet.model.names import Lookup, loose, nearest, quoted, state_lookup
 from procnet.model.network import Network
 
 Codes = NDArray[np.int32]
@@ -48,7 +48,7 @@ class Heading:
                 f" are {quoted(network.names)}"
             )
         self._states = {
-            place: Lookup(variable.states, "state", f"variable {variable.name!r}")
+            place: state_lookup(variable.name, variable.states)
             for variable, place in ((network.variables[at], found[at]) for at in found)
         }
 

@@ -76,7 +76,8 @@ class _Document(_Table):
             raise LineError(f"a procnet model starts with its version: procnet = {VERSION}")
         if content["procnet"] != VERSION:
             found = reprlib.repr(content["procnet"])
-            raise InputError(f"this procnet reads version {VERSION}, and the file is {found}")
+            hint = " (a version has no quotes)" * isinstance(content["procnet"], str)
+            raise InputError(f"this procnet reads version {VERSION}, and the file is {found}{hint}")
         super().__init__(content, "the file", *_KEYS)
         self._text = text
         self._states = limits.Allowance()
@@ -128,7 +129,8 @@ def _parsed(text: str) -> dict[str, Any]:
     except ValueError as error:
         found = _POSITION.fullmatch(str(error))
         cause, line = (found[1], int(found[2])) if found else (error, text.count("\n") + 1)
-        raise LineError(f"this is not TOML: {cause}", line) from None
+        hint = " (the line holds a no-break space)" * ("\xa0" in text.split("\n")[line - 1])
+        raise LineError(f"this is not TOML: {cause}{hint}", line) from None
 
 
 def _names(given: Any, owner: str) -> list[str]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from procnet.errors import InputError
 from procnet.model.bayesian import DirectedNetwork
-from procnet.model.names import find
+from procnet.model.names import Lookup
 from procnet.model.network import Network
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Links:
         for child, sources in enumerate(self.parents):
             for parent in sources:
                 self.children[parent].append(child)
-        self._places = {name: place for place, name in enumerate(names)}
+        self.place = Lookup(names, "variable")
 
     @classmethod
     def of(cls, model: Model) -> "Links":
@@ -56,10 +56,6 @@ class Links:
         links = cls(names, parents)
         links.order()
         return links
-
-    def place(self, name: object) -> int:
-        place = self._places.get(str(name))
-        return find(name, self.names, "variable") if place is None else place
 
     def places(self, names: Names) -> list[int]:
         several = isinstance(names, Iterable) and not isinstance(names, str)
