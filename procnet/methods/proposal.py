@@ -29,21 +29,33 @@ def all_buckets(outline: Outline, order: Ints, limit: float = math.inf) -> Bucke
 
 
 class Proposal:
-    """Call `build` until it is true, and then `draw` from any thread."""
+    """Call `build` until it is true, and then `draw` from any thread.
 
-    def __init__(self, graph: FactorGraph, buckets: Buckets, threads: int, passes: int = 1) -> None:
+    The order of the buckets is `causal` if it has children before their parents.
+    """
+
+    def __init__(
+        self,
+        graph: FactorGraph,
+        buckets: Buckets,
+        threads: int,
+        passes: int = 1,
+        causal: bool = False,
+    ) -> None:
         plan = GuidePlan(graph, buckets)
+        if causal:
+            plan.favour_leaves()
         self.exact, self._passes = bool(buckets.is_whole), passes if not buckets.is_whole else 1
-        self._guide = Guide(plan, np.zeros(len(graph.cards), np.int64), threads)
+        self.guide = Guide(plan, np.zeros(len(graph.cards), np.int64), threads)
         self._steps: Conditionals | None = None
 
     @property
     def impossible(self) -> bool:
-        return self._guide.bound == NOTHING
+        return self.guide.bound == NOTHING
 
     def build(self, budget: Budget) -> bool:
         """Work for one short turn, and say whether it is finished."""
-        guide = self._guide
+        guide = self.guide
         if not guide.done:
             budget.charge(guide.advance(budget.workers))
         elif self._passes > 1 and not self.impossible:
@@ -59,6 +71,6 @@ class Proposal:
         steps = self._steps
         assert steps is not None
         worlds = np.zeros((len(steps.cards), count), np.uint32)
-        weights = np.full(count, self._guide.bound)
+        weights = np.full(count, self.guide.bound)
         redraw(steps, 0, len(steps.variables), worlds, weights, counter)
         return worlds, weights

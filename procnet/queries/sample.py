@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from procnet.arrays import Floats
+from procnet.engine.rows import RowStream
 from procnet.engine.run import Progress
 from procnet.errors import ImpossibleEvidence, InputError
 from procnet.formats.cases.writer import named_lines, separator_for, write_cases
 from procnet.formats.text import Location
-from procnet.methods.rows import RowSource
 from procnet.model.network import Network
 from procnet.model.variable import Variable
 from procnet.queries.answer import LOG10_OF_2, Answer, Rows, import_pandas
@@ -97,10 +97,10 @@ class Drawing:
         )
         self._budget.resume()
         try:
-            self._source = RowSource(problem, chosen, self._budget)
+            self._stream = RowStream(problem, chosen, self._budget)
         except ImpossibleEvidence:
             raise impossible(problem) from None
-        if chosen.method == "exact" and not self._source.exact:
+        if chosen.method == "exact" and not self._stream.exact:
             raise InputError("the tables for exact rows do not fit this time and memory")
 
     @property
@@ -108,18 +108,21 @@ class Drawing:
         names, weight = [variable.name for variable in self.variables], "log10_weight"
         while weight in names:
             weight += "_"
-        return names if self._source.exact else [*names, weight]
+        return names if self._stream.exact else [*names, weight]
 
     @property
     def progress(self) -> Progress:
-        return Progress("exact" if self._source.exact else "work", self._budget.seconds, 0)
+        return Progress("exact" if self._stream.exact else "work", self._budget.seconds, 0)
 
     @property
     def notes(self) -> Mapping[str, object]:
-        if self._source.exact:
+        if self._stream.exact:
             return {"method": "exact"}
         effective = 2.0 ** (2 * self._mass - self._squares) if self._count else 0.0
-        return {"method": "weighting", "effective_samples": effective}
+        return {
+            "method": "weighting",
+            "effective_samples": self._stream.source.effective(effective),
+        }
 
     def collect(self, cell_bytes: int = 0) -> "Samples":
         """All the rows, if they fit with `cell_bytes` to spare for each state in them."""
@@ -134,14 +137,14 @@ class Drawing:
         for block, weights in self._blocks():
             start, end = end, end + len(block)
             codes[start:end], logs[start:end] = block, weights
-        return Samples(self, codes, None if self._source.exact else logs)
+        return Samples(self, codes, None if self._stream.exact else logs)
 
     def write(self, path: Location | None) -> None:
         """As CSV, a block at a time, to a file that appears whole or to standard output."""
         states, separator = [at.states for at in self.variables], separator_for(path)
 
         def lines(codes: Codes, weights: Floats) -> str:
-            if self._source.exact:
+            if self._stream.exact:
                 return named_lines(states, codes, separator)
             # The weights are numbers, so they pass as the states of one more column.
             texts = list(map(repr, weights.tolist()))
@@ -151,7 +154,7 @@ class Drawing:
         write_cases(path, self.header, (lines(*block) for block in self._blocks()))
 
     def _blocks(self) -> Iterator[tuple[Codes, Floats]]:
-        for worlds, weights in self._source.blocks(self._count):
+        for worlds, weights in self._stream.blocks(self._count):
             scaled, peak = np.exp2(weights - weights.max()), float(weights.max())
             self._mass = total([self._mass, peak + math.log2(scaled.sum())])
             self._squares = total([self._squares, 2 * peak + math.log2(scaled @ scaled)])

@@ -10,8 +10,9 @@ from oracle import Truth, random_case
 import procnet
 from procnet import BayesianNetwork, Factor, MarkovNetwork, Node
 from procnet.cli.main import main
+from procnet.engine import proposals
 
-ASIA = "models/asia.bif"
+ASIA, CYCLE = "models/asia.bif", "models/four_cycle.toml"
 
 
 def frequencies(rows):
@@ -55,6 +56,49 @@ def test_weighted_rows_follow_it_too(seed):
     assert list(rows.to_pandas()) == [*names, "log10_weight"]
     with pytest.raises(procnet.InputError, match="do not fit"):
         procnet.sample(network, 5, guide=9, method="exact")
+
+
+@pytest.mark.parametrize("width", [25, 1000])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_shortlist_and_the_worlds_off_it_follow_it_too(seed, width, monkeypatch):
+    """The narrow wave lists only part of the mass, and the wide one lists it all."""
+    rng, names = np.random.default_rng(seed), list("abcde")
+    nodes = [Node(name, 3, rng.dirichlet([5] * 3)) for name in names]
+    for one, other in itertools.combinations(names, 2):
+        chances = rng.uniform(0.3, 1, (3, 3)) * (rng.random((3, 3)) > 0.03)
+        nodes.append(Node(one + other, 2, np.stack([chances, 1 - chances], -1), [one, other]))
+    network, evidence = BayesianNetwork(nodes), {node.name: "0" for node in nodes[5:]}
+    chosen, choose = [], proposals.Sources.choose
+    monkeypatch.setattr(proposals, "widest_wave", lambda *_: width)
+    monkeypatch.setattr(proposals, "_NARROWEST", 1)
+    monkeypatch.setattr(proposals, "_USEFUL", 0.9)
+    monkeypatch.setattr(proposals, "_TRUSTED", 0.9)
+    monkeypatch.setattr(
+        proposals.Sources, "choose", lambda at: chosen.append(choose(at)) or chosen[0]
+    )
+    rows = procnet.sample(network, 50000, evidence, variables=names, guide=2, max_minterms=10**5)
+    assert rows.exact if width == 1000 else 0.05 < chosen[0].unlisted < 0.9
+    found, true = frequencies(rows), Truth(network, evidence).joint(names)
+    assert not found[true == 0].any()
+    assert (abs(found - true) < 6 * np.sqrt(true * (rows.weights**2).sum()) + 2e-4).all()
+    if not rows.exact:
+        assert rows.notes["effective_samples"] < chosen[0].unlisted ** -2
+
+
+def test_rare_faults_among_deterministic_gates_are_found():
+    network = procnet.load("circuit")
+    evidence = procnet.load_evidence("models/circuit.json", network)
+    rows = procnet.sample(network, 4000, evidence, max_minterms=5 * 10**6)
+    column = dict(zip(network.names, rows.codes.T, strict=True))
+    for node in network.nodes:
+        assert node.table[tuple(column[at] for at in (*node.parents, node.name))].all()
+    assert all((rows[name] == state).all() for name, state in evidence.items())
+    assert rows.notes["effective_samples"] > 300
+    gates = [at.name for at in network.variables if "sound" in at.states]
+    answer = procnet.query(network, gates, evidence, tol=0.02, max_minterms=10**8)
+    for gate in gates:
+        share, bound = rows.weights @ (rows[gate] == "sound"), answer[gate]["sound"]
+        assert bound.lower - 0.04 < share < bound.upper + 0.04 < bound.lower + 0.1
 
 
 def test_a_prior_is_exact_however_wide():
@@ -101,8 +145,8 @@ def test_bad_requests_are_refused(count, options, message):
 
 
 def test_the_command_writes_the_same_rows(tmp_path):
-    rows = procnet.sample(procnet.load(ASIA), 5000, {"dysp": "yes"}, guide=2).to_dict()
-    arguments = [ASIA, "-n", 5000, "-e", "dysp=yes", "--guide", 2]
+    rows = procnet.sample(procnet.load(CYCLE), 5000, guide=2).to_dict()
+    arguments = [CYCLE, "-n", 5000, "--guide", 2]
     assert json.loads(run(*arguments, "--json").stdout)["rows"] == rows["rows"]
     assert "log10_weight" in run(*arguments, "-o", tmp_path / "rows.csv").stderr
     header, *written = csv.reader((tmp_path / "rows.csv").read_text().splitlines())

@@ -3,8 +3,8 @@
 The variables that bear on the evidence are drawn from a guide. The rest are barren, and follow
 parents first at no cost in width, so a Bayesian network's prior is always exact.
 
-The guide's size is chosen by prices, and each block of rows has its own random numbers. So a seed
-gives the same rows on any number of threads, and asking for more rows only adds to them.
+Each block of rows has its own random numbers. So a seed gives the same rows on any number of
+threads, and asking for more rows only adds to them.
 """
 
 import math
@@ -14,24 +14,18 @@ from typing import NamedTuple
 import numpy as np
 
 from procnet.arrays import Floats, Ints, row_sums, starts_of
+from procnet.engine.proposals import Sources
+from procnet.engine.reduced import reduce
 from procnet.errors import ImpossibleEvidence, InputError
 from procnet.methods.ancestral import draw, recipe_of, room_for
 from procnet.methods.lanes import Worlds, fresh_counter
-from procnet.methods.proposal import SMALLEST, Proposal, all_buckets, whole_outline
-from procnet.model.factor_graph import FactorGraph
-from procnet.plan.outline import flagged, prune_barren
+from procnet.plan.outline import prune_barren
 from procnet.plan.problem import Problem
-from procnet.plan.search import OrderSearch
-from procnet.plan.simplify import simplify
 from procnet.runtime.batch import NOTHING
 from procnet.runtime.budget import Budget
 from procnet.runtime.options import Options
-from procnet.tables.guide import rough_price
 
 _BLOCK_STATES = 1 << 18
-_PASSES = 4
-_PRICE_SHARE = 0.2
-"""Of the time, for the price of the guide. The rest is for a slow machine, and for dead ends."""
 
 
 class Block(NamedTuple):
@@ -40,7 +34,7 @@ class Block(NamedTuple):
     """In log2."""
 
 
-class RowSource:
+class RowStream:
     """Making one builds its tables. It raises ImpossibleEvidence if they show that Z is 0."""
 
     def __init__(self, problem: Problem, options: Options, budget: Budget) -> None:
@@ -51,15 +45,15 @@ class RowSource:
         )
         self.dead_ends = 0
         tables, barren = prune_barren(graph, observed >= 0)
-        simplified = simplify(graph, observed, ~barren)
-        if simplified is None:
+        reduction = reduce(problem._replace(targets=tuple(np.flatnonzero(~barren).tolist())))
+        if reduction is None:
             raise ImpossibleEvidence
-        self._proposal = _proposal_for(simplified.graph, options, budget)
-        if self._proposal.impossible:
+        self.source = Sources(reduction, options, budget).choose()
+        if self.source.impossible:
             raise ImpossibleEvidence
-        self.exact = self._proposal.exact
+        self.exact = self.source.exact
         self._recipe = recipe_of(graph, observed, ~tables, barren)
-        starts, alive = starts_of(graph.cards), simplified.alive
+        starts, alive = starts_of(graph.cards), reduction.alive
         left = row_sums(starts, alive).astype(np.int64)
         self._narrowed: Ints = np.flatnonzero(left < graph.cards)
         self._firsts = starts_of(left)[self._narrowed, None]
@@ -89,38 +83,10 @@ class RowSource:
                 )
 
     def _block(self, number: int) -> Block:
-        counter = fresh_counter(np.random.default_rng([self._seed, number]))
-        worlds, weights = self._proposal.draw(self._lanes, counter)
+        rng = np.random.default_rng([self._seed, number])
+        worlds, weights = self.source.draw(self._lanes, rng)
         if weights.min() == NOTHING:
             worlds, weights = worlds.compress(weights > NOTHING, 1), weights[weights > NOTHING]
         worlds[self._narrowed] = self._live_states[self._firsts + worlds[self._narrowed]]
-        draw(self._recipe, room_for(self._recipe, worlds, counter), len(weights), False)
+        draw(self._recipe, room_for(self._recipe, worlds, fresh_counter(rng)), len(weights), False)
         return Block(worlds, weights)
-
-
-def _proposal_for(graph: FactorGraph, options: Options, budget: Budget) -> Proposal:
-    """The exact one if it fits, or the largest that does, or the smallest if time runs out."""
-    outline, seconds = whole_outline(graph), _PRICE_SHARE * budget.horizon
-    search = OrderSearch(outline, flagged([], len(graph.cards)), options.seed)
-    search.roomy = budget.memory / 40
-    while not budget.stop and not (
-        search.resting and search.spent > min(search.tree.seconds, seconds / 4)
-    ):
-        budget.charge(search.advance())
-    order, most = search.order, options.guide or math.inf
-
-    def fits(limit: float, passes: int) -> bool:
-        price, memory = rough_price(all_buckets(outline, order, limit))
-        return passes * price < seconds and memory < 0.75 * budget.memory
-
-    limit = smallest = min(SMALLEST, most)
-    if fits(most, 1):
-        limit = most
-    else:
-        while 4 * limit < most and not budget.stop and fits(4 * limit, 2 * _PASSES):
-            limit *= 4
-    proposal = Proposal(graph, all_buckets(outline, order, limit), budget.workers.count, _PASSES)
-    while not proposal.build(budget):
-        if budget.stop and limit > smallest:
-            limit, proposal = smallest, Proposal(graph, all_buckets(outline, order, smallest), 1)
-    return proposal
