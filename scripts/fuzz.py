@@ -10,6 +10,8 @@ import argparse
 import bz2
 import gzip
 import io
+import json
+import logging
 import lzma
 import random
 import re
@@ -23,11 +25,12 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 
-from procnet.errors import InputError
+import procnet
+from procnet.errors import ImpossibleEvidence, InputError
 from procnet.formats import load, read_model, write_model
 from procnet.formats.cases.columns import Heading
 from procnet.formats.cases.reader import CaseFile
@@ -38,6 +41,7 @@ from procnet.formats.saved import blaming, network_from, network_record, read_ru
 from procnet.formats.text import decode
 
 SAMPLES = Path(__file__).parent.parent / "tests" / "formats" / "samples"
+_VERSION_1 = SAMPLES.parent.parent / "longruns" / "version1.run"
 PATIENCE = 10
 
 _TOKEN = re.compile(rb"[\w.+-]+|\s+|.", re.S)
@@ -112,6 +116,37 @@ def _saved_model(data: bytes) -> None:
         network_from(unpack(data))
 
 
+def _saved_state(data: bytes) -> None:
+    """The rest of what lies there: the question, its bounds and its plan. They must resume."""
+    with _on_disk(b"", ".run") as path:
+        with blaming(path):
+            record = _record(_VERSION_1) | unpack(data)
+        write_run(path, record)
+        with suppress(ImpossibleEvidence):
+            answer = procnet.resume(path, save=None, max_minterms=0 if len(data) % 2 else 50)
+            json.dumps(answer.to_dict(), allow_nan=False)
+
+
+@cache
+def _record(path: Path) -> dict:
+    return read_run(path)
+
+
+def _states() -> list[bytes]:
+    network = network_from(_record(_VERSION_1)["model"])
+    first, second = network.variables[:2]
+    evidence, states = {first.name: first.states[0]}, [_record(_VERSION_1)]
+    for ask in (
+        partial(procnet.query, network, [second.name], evidence),
+        partial(procnet.probability, network, f"'{second.name}'='{second.states[0]}'", evidence),
+        partial(procnet.explain, network, None, evidence, top=2),
+    ):
+        with _on_disk(b"", ".run") as path:
+            ask(save=path, max_minterms=100, threads=1)
+            states.append(read_run(path) | {"seconds": 1.0})
+    return [pack({key: at for key, at in state.items() if key != "model"}) for state in states]
+
+
 def _files(*patterns: str) -> list[bytes]:
     return [path.read_bytes() for each in patterns for path in sorted(SAMPLES.glob(each))]
 
@@ -158,6 +193,7 @@ def parsers() -> dict[str, tuple[Callable[[bytes], None], list[bytes]]]:
     records = [network_record(network) for network in networks]
     found["run"] = _saved_run, [*map(_run_file, records)]
     found["run-model"] = _saved_model, [*map(pack, records)]
+    found["run-state"] = _saved_state, _states()
     return found
 
 
@@ -219,6 +255,7 @@ def _give_up(*_: object) -> None:
 def _campaign(options: argparse.Namespace, parser: str) -> int:
     resource.setrlimit(resource.RLIMIT_AS, (options.memory << 20, options.memory << 20))
     signal.signal(signal.SIGALRM, _give_up)
+    logging.disable()
     for sample in parsers()[parser][1]:  # Kernels compile here, before any clock starts.
         accepts(parser, sample)
     deadline, tried, accepted, faults = time.monotonic() + options.seconds, 0, 0, set()
