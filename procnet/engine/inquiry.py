@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from procnet.jit import loading
 from procnet.methods.shares import consistent_states, restoration
 from procnet.plan.outline import flagged
 from procnet.plan.problem import Problem
@@ -41,7 +41,7 @@ class Inquiry:
         home = _ON_A_CLUSTER if options.cluster else _HOMES[options.method]
         module, _, name = home.partition(":")
         make: Callable[[Problem, Options], Method]
-        make = getattr(import_module(f"procnet.{module}"), name)
+        make = getattr(loading.module(f"procnet.{module}"), name)
         self.problem, self.finding = problem, at_first_sight(problem)
         self.method, self._name = make(problem, options), options.method
         self.width = _width(self.finding)

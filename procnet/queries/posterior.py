@@ -130,7 +130,7 @@ class Posterior(Answer, Mapping[str, Marginal]):
     ) -> None:
         super().__init__(progress, notes)
         self.problem, self._finding = problem, finding
-        self._layout = cached(problem.network, ("layout", problem.targets), self._lay_out)
+        self._layout = layout_of(problem)
         self._columns = _columns(finding)
         self.joint = None
         if problem.joint and problem.targets:
@@ -177,13 +177,19 @@ class Posterior(Answer, Mapping[str, Marginal]):
     def __len__(self) -> int:
         return len(self._layout)
 
-    def _lay_out(self) -> dict[str, tuple[Variable, slice]]:
-        variables = [self.problem.network.variables[at] for at in self.problem.targets]
+
+def layout_of(problem: Problem) -> dict[str, tuple[Variable, slice]]:
+    """Each target by name, and where its states are among the shares."""
+
+    def lay_out() -> dict[str, tuple[Variable, slice]]:
+        variables = [problem.network.variables[at] for at in problem.targets]
         ends = accumulate(len(variable.states) for variable in variables)
         return {
             variable.name: (variable, slice(end - len(variable.states), end))
             for variable, end in zip(variables, ends, strict=True)
         }
+
+    return cached(problem.network, ("layout", problem.targets), lay_out)
 
 
 def _columns(finding: Finding) -> Columns:

@@ -17,7 +17,7 @@ from procnet.queries.posing import (
     pose,
     targets_of,
 )
-from procnet.queries.posterior import Posterior
+from procnet.queries.posterior import Posterior, layout_of
 from procnet.runtime.batch import NOTHING
 from procnet.runtime.budget import Budget, Stop
 from procnet.runtime.options import Keywords, Options
@@ -66,9 +66,9 @@ def start(
     **options: Unpack[Keywords],
 ) -> Run[Posterior]:
     """The same question as `query`, as a run to iterate over and to refine."""
-    chosen = DEFAULTS.updated(options)
+    watch, chosen = Stopwatch(), DEFAULTS.updated(options)
     problem = _aimed(pose(network, evidence, likelihood, given, constraints), targets, joint)
-    return Run(Marginals(problem, chosen), chosen)
+    return Run(Marginals(problem, chosen), chosen, watch.seconds)
 
 
 def _aimed(problem: Problem, targets: str | Iterable[str] | None, joint: bool) -> Problem:
@@ -83,6 +83,7 @@ class Marginals:
 
     def __init__(self, problem: Problem, options: Options) -> None:
         self.inquiry = Inquiry(problem, options)
+        layout_of(problem)  # Now, and not after the deadline.
 
     def step(self, budget: Budget) -> bool:
         return self.inquiry.step(budget)
