@@ -1,8 +1,91 @@
 """An explicit-state model checker for the real runtime, and a model of it for SPIN."""
 
-from procnet.check.checking import check, promela
-from procnet.check.explore import Counterexample
+from collections.abc import Mapping
+
+from procnet.check.checker import Checker
+from procnet.check.explore import Counterexample, Property
 from procnet.check.report import Report
 from procnet.check.scenario import State
+from procnet.check.spin import promela_of
+from procnet.engine.run import Run, Stopwatch
+from procnet.minterms.classic.nodes import Layout
+from procnet.model.network import Network
+from procnet.plan.problem import Problem
+from procnet.queries.posing import DEFAULTS, Conditions, Findings, Likelihoods, pose, targets_of
 
-__all__ = ["Counterexample", "Report", "State", "check", "promela"]
+__all__ = ["Counterexample", "Report", "State", "check", "promela", "start_check"]
+
+MOST_STATES = 100_000
+
+
+def check(
+    network: Network,
+    evidence: Findings = None,
+    *,
+    likelihood: Likelihoods = None,
+    given: Conditions = None,
+    constraints: Conditions = None,
+    properties: Mapping[str, Property] | None = None,
+    wiring: str | None = None,
+    max_states: int = MOST_STATES,
+    time: float | None = None,
+    memory: int | str | None = None,
+) -> Report:
+    """Drive the real nodes, channels and ledger through every interleaving.
+
+    `properties` are your own, by name: each takes a State, and must be true of all. There is no
+    limit on `time` unless one is given. A check that reaches any limit proves nothing.
+
+    >>> import procnet
+    >>> check(procnet.load("models/diamond.bif")).ok
+    True
+    """
+    return start_check(
+        network,
+        evidence,
+        likelihood=likelihood,
+        given=given,
+        constraints=constraints,
+        properties=properties,
+        wiring=wiring,
+        max_states=max_states,
+        time=time,
+        memory=memory,
+    ).finish()
+
+
+def start_check(
+    network: Network,
+    evidence: Findings = None,
+    *,
+    likelihood: Likelihoods = None,
+    given: Conditions = None,
+    constraints: Conditions = None,
+    properties: Mapping[str, Property] | None = None,
+    wiring: str | None = None,
+    max_states: int = MOST_STATES,
+    time: float | None = None,
+    memory: int | str | None = None,
+) -> Run[Report]:
+    """The same question as `check`, as a run, which has the report so far after Ctrl-C too."""
+    watch = Stopwatch()
+    options = DEFAULTS.updated({"time": float("inf") if time is None else time, "memory": memory})
+    problem = _of_every_variable(pose(network, evidence, likelihood, given, constraints))
+    return Run(Checker(problem, dict(properties or {}), wiring, max_states), options, watch.seconds)
+
+
+def promela(
+    network: Network,
+    evidence: Findings = None,
+    *,
+    likelihood: Likelihoods = None,
+    given: Conditions = None,
+    constraints: Conditions = None,
+) -> str:
+    """The classic wiring of a small network as a model for SPIN, with keys and no masses."""
+    problem = pose(network, evidence, likelihood, given, constraints)
+    return promela_of(Layout(_of_every_variable(problem)))
+
+
+def _of_every_variable(problem: Problem) -> Problem:
+    return problem._replace(targets=targets_of(problem, None))

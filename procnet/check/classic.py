@@ -2,14 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from procnet.check import worlds
+from procnet.check.minterms import SLACK, Masses, Minterm, decimal, listed, same
 from procnet.check.scenario import Faults, Move, Scenario, State
-from procnet.check.worlds import SLACK, Minterms, pairs
-from procnet.minterms.classic import Circuit, wire_classic
+from procnet.check.worlds import Truth, every_world, keys_of
+from procnet.minterms.classic import Circuit, ClassicNetwork, wire_classic
 from procnet.minterms.classic.nodes import Layout
 from procnet.plan.problem import Problem
 from procnet.runtime.batch import NOTHING, Batch
@@ -17,39 +18,78 @@ from procnet.runtime.finding import Finding
 from procnet.runtime.ledger import Place
 from procnet.runtime.options import Message
 
-_SETTINGS = {
-    "one message at a time, heaviest first": (0.0, 1),
-    "in bands, two messages at a time": (1.0, 2),
-    "all in one band, one message at a time": (math.inf, 1),
-}
+
+class _Setting(NamedTuple):
+    title: str
+    band: float
+    quota: int
 
 
-def classic_scenarios(problem: Problem) -> list[Scenario]:
-    layout = Layout(problem)
-    return [ClassicScenario(problem, layout, title, *rest) for title, rest in _SETTINGS.items()]
+_SETTINGS = (
+    _Setting("one message at a time, heaviest first", 0.0, 1),
+    _Setting("in bands, two messages at a time", 1.0, 2),
+    _Setting("all in one band, one message at a time", math.inf, 1),
+)
+
+
+class _Traffic(NamedTuple):
+    """Of one lane. A state's notes have one for each."""
+
+    made: tuple[int, ...] = ()
+    taken: tuple[int, ...] = ()
+    """The keys so far, in their order."""
+    waiting: tuple[Minterm, ...] = ()
+    sent: int = 0
+    """How many of the messages that it should carry, from the heaviest on, have been taken."""
+
+
+def classic_scenarios(problem: Problem, truth: Truth) -> Iterator[Scenario]:
+    circuit = Circuit(Layout(problem))
+    expected = _expected(circuit)
+    return (ClassicScenario(circuit, expected, truth, setting) for setting in _SETTINGS)
 
 
 class ClassicScenario(Scenario):
-    """Its history holds, for each lane, the keys that were `made` for it and those `taken`."""
-
     wiring = "classic"
 
     def __init__(
-        self, problem: Problem, layout: Layout, title: str, band: float, quota: int
+        self, circuit: Circuit, expected: list[Masses], truth: Truth, setting: _Setting
     ) -> None:
-        self.title, self.names = title, layout.names
-        self.truth, self.shares = worlds.answer(problem)
-        self._layout, self._band, self._quota = layout, band, quota
-        self._circuit = Circuit(layout)
-        self._lanes = self._circuit.lanes
-        self._arcs = [lane for lanes in self._circuit.outputs for lane in lanes]
-        self._expected = _expected(layout, [lane.assigns for lane in self._lanes])
+        self.title, self.names, self.truth = setting.title, circuit.layout.names, truth
+        self._circuit, self._layout, self._lanes = circuit, circuit.layout, circuit.lanes
+        self._setting, self._expected = setting, expected
+        self._ranked = [[*masses.items(), (-1, NOTHING)] for masses in expected]
+        """Each lane's messages, heaviest first, and then one that is never sent."""
+        self._arcs = [lane for lanes in circuit.outputs for lane in lanes]
 
     def start(self) -> State:
-        network = wire_classic(self._layout, band=self._band)
-        network.quota = self._quota
-        past = {(kind, lane): () for kind in ("made", "taken") for lane in range(len(self._lanes))}
-        return State(self, network, history=dict[Hashable, object](past.items()))
+        network = wire_classic(self._layout, band=self._setting.band)
+        network.quota = self._setting.quota
+        notes = [_Traffic()] * len(self._lanes)
+        for lane, channel in network.channels.items():
+            notes[lane] = _Traffic(waiting=listed(*channel.batches))
+        return State(self, network, notes)
+
+    def notes_after(self, before: State, move: Move, network: ClassicNetwork) -> list[_Traffic]:
+        notes: list[_Traffic] = before.notes.copy()
+        (action, node, lane), old = move, before.network.channels
+        if action == "take":
+            made, taken, waiting, sent = notes[lane]
+            taken += _keys(network.ledger.in_flight[node, lane])
+            notes[lane] = _Traffic(made, taken, waiting, self._sent(lane, taken, sent))
+        elif self._lanes[lane].join is None:
+            for arc in self._circuit.outputs[node]:
+                made, *rest = notes[arc]
+                notes[arc] = _Traffic._make([made + _keys(before.outputs[node, lane]), *rest])
+        for lane, channel in network.channels.items():
+            if channel is not old[lane]:
+                made, taken, _, sent = notes[lane]
+                notes[lane] = _Traffic(made, taken, listed(*channel.batches), sent)
+        return notes
+
+    def _sent(self, lane: int, taken: tuple[int, ...], at_least: int) -> int:
+        ranked = self._ranked[lane]
+        return next(at for at in range(at_least, len(ranked)) if ranked[at][0] not in taken)
 
     def finished(self, state: State) -> bool:
         return bool(state.network.idle)
@@ -78,66 +118,62 @@ class ClassicScenario(Scenario):
 
     def identity(self, state: State) -> Hashable:
         network = state.network
-        held = tuple(tuple(pairs(*channel.batches)) for channel in network.channels.values())
-        flying = frozenset((at, *pairs(batch)) for at, batch in network.ledger.in_flight.items())
-        agenda = network.floor, network.due, network.busy, frozenset(network.tops.items())
-        return *state.history.values(), held, flying, agenda, network.ledger.completed
+        flying = frozenset([(at, listed(batch)) for at, batch in network.ledger.in_flight.items()])
+        tops = tuple(map(network.tops.get, range(len(self._lanes))))
+        agenda = network.floor, network.due, network.busy, tops
+        return *state.notes, flying, *agenda, network.ledger.completed
 
     def judge_move(self, before: State, move: Move, after: State) -> Faults:
-        place = move.node, move.lane
         if move.action == "take":
-            yield from self._judge_take(place, after)
+            yield from self._judge_take(before, move.lane, after)
         elif self._lanes[move.lane].join is None:
-            made = pairs(before.outputs[place])
-            for lane in self._circuit.outputs[move.node]:
-                after.history["made", lane] += tuple(key for key, _ in made)
-                yield from self._judge_made((self._lanes[lane].node, lane), made)
-                if made and after.network.closed(self._lanes[lane].node):
-                    yield (
-                        "delivery",
-                        f"the input of {self.names[self._lanes[lane].node]} has closed",
-                    )
-        for lane in self._arcs:
-            yield from self._judge_arc(lane, after)
+            made = listed(before.outputs[move.node, move.lane])
+            for arc in self._circuit.outputs[move.node]:
+                yield from self._judge_masses(arc, made)
+                if made and after.network.closed(child := self._lanes[arc].node):
+                    yield "delivery", f"the input of {self.names[child]} has closed"
+        for arc in self._arcs:
+            if after.notes[arc] is not before.notes[arc]:
+                yield from self._judge_arc(arc, after.notes[arc])
 
-    def _judge_take(self, place: Place, state: State) -> Faults:
-        lane, history = place[1], state.history
-        taken = pairs(state.network.ledger.in_flight[place])
-        yield from self._judge_made(place, taken)
-        for key, mass in taken:
-            if key in history["taken", lane]:
-                yield "delivery", f"{self.said(place, key, mass)} arrives a second time"
-            history["taken", lane] += (key,)
+    def _judge_take(self, before: State, lane: int, after: State) -> Faults:
+        """A batch goes out in order, so each message is ahead only of those behind it."""
+        batch = listed(after.network.ledger.in_flight[self._lanes[lane].node, lane])
+        yield from self._judge_masses(lane, batch)
+        taken, sent = before.notes[lane].taken, before.notes[lane].sent
+        for key, mass in batch:
+            if key in taken:
+                yield "delivery", f"{self._describe(lane, key, mass)} arrives a second time"
+            taken += (key,)
+            sent = self._sent(lane, taken, sent)
             for arc in self._arcs:
-                sent = history["taken", arc]
-                unsent = next((at for at in self._expected[arc].items() if at[0] not in sent), None)
-                if unsent and unsent[1] > mass + (0 if arc == lane else self._band) + SLACK:
-                    heavier = self.said((self._lanes[arc].node, arc), *unsent)
-                    yield "priority", f"{self.said(place, key, mass)} goes before {heavier}"
+                unsent = self._ranked[arc][sent if arc == lane else before.notes[arc].sent]
+                if unsent[1] > mass + (0 if arc == lane else self._setting.band) + SLACK:
+                    heavier = self._describe(arc, *unsent)
+                    yield "priority", f"{self._describe(lane, key, mass)} goes before {heavier}"
 
-    def _judge_made(self, place: Place, minterms: list[tuple[int, float]]) -> Faults:
+    def _judge_masses(self, lane: int, minterms: tuple[Minterm, ...]) -> Faults:
         for key, mass in minterms:
-            right = self._expected[place[1]].get(key, NOTHING)
-            if not worlds.same(mass, right):
-                wrong = self.said(place, key, mass)
-                yield "generation", f"{wrong} should weigh {worlds.number(right)}"
+            right = self._expected[lane].get(key, NOTHING)
+            if not same(mass, right):
+                wrong = self._describe(lane, key, mass)
+                yield "generation", f"{wrong} should weigh {decimal(right)}"
 
-    def _judge_arc(self, lane: int, state: State) -> Faults:
+    def _judge_arc(self, lane: int, traffic: _Traffic) -> Faults:
         """Each message that was made is in the channel or has been taken from it."""
-        held = [key for key, _ in pairs(*state.network.channels[lane].batches)]
-        made, found = state.history["made", lane], (*held, *state.history["taken", lane])
-        if sorted(made) != sorted(found):
+        made, found = traffic.made, (*traffic.taken, *[key for key, _ in traffic.waiting])
+        if made != found and sorted(made) != sorted(found):
             lost, extra = Counter(made) - Counter(found), Counter(found) - Counter(made)
-            key, place = next(iter(lost or extra)), (self._lanes[lane].node, lane)
-            message = self.said(place, key, self._expected[lane].get(key, NOTHING))
+            key, child = next(iter(lost or extra)), self.names[self._lanes[lane].node]
+            message = self._describe(lane, key, self._expected[lane].get(key, NOTHING))
             fate = "is lost" if lost else "is duplicated"
-            yield "delivery", f"{message} {fate} on its way to {self.names[place[0]]}"
+            yield "delivery", f"{message} {fate} on its way to {child}"
 
     def judge_end(self, state: State) -> Faults:
         for lane, expected in enumerate(self._expected):
-            for key in sorted(expected.keys() - set(state.history["taken", lane])):
-                message = self.said((self._lanes[lane].node, lane), key, expected[key])
-                if key in state.history["made", lane]:
+            for key in sorted(expected.keys() - set(state.notes[lane].taken)):
+                message = self._describe(lane, key, expected[key])
+                if key in state.notes[lane].made:
                     yield "delivery", f"the run has ended, and {message} never arrived"
                 else:
                     yield "generation", f"the run has ended, and {message} was never made"
@@ -145,19 +181,27 @@ class ClassicScenario(Scenario):
     def outcome(self, state: State) -> list[float]:
         return [state.network.ledger.completed, *state.network.sink.shares().tolist()]
 
+    def _describe(self, lane: int, key: int, mass: float) -> str:
+        return self.describe((self._lanes[lane].node, lane), key, mass)
 
-def _expected(layout: Layout, assignments: list[int]) -> list[Minterms]:
-    """For each set of nodes, every key that has mass, heaviest first."""
-    tables = layout.tables
-    states = worlds.every_world(tables.cards)
+
+def _keys(batch: Batch) -> tuple[int, ...]:
+    return tuple(batch.keys.ravel().tolist())
+
+
+def _expected(circuit: Circuit) -> list[Masses]:
+    """For each lane, every key that has mass, heaviest first."""
+    layout, tables = circuit.layout, circuit.layout.tables
+    states = every_world(tables.cards)
     entries = np.zeros(states.shape)
     for node in range(layout.sink):
         scope = [*layout.parents[node], node]
         table = tables.logs[tables.starts[node] : tables.starts[node + 1]]
         entries[node] = table.reshape(tables.cards[scope])[tuple(states[scope])]
     expected = []
-    for members in map(layout.members, assignments):
-        keys, masses = worlds.keys_of(layout.slots, states, members), entries[members].sum(axis=0)
-        ranked = np.argsort(-masses, kind="stable").tolist()
-        expected.append({keys[at]: float(masses[at]) for at in ranked if masses[at] > NOTHING})
+    for members in [layout.members(lane.assigns) for lane in circuit.lanes]:
+        keys, firsts = np.unique(keys_of(layout.slots, states, members), return_index=True)
+        masses = entries[:, firsts][members].sum(axis=0)
+        ranked = np.argsort(-masses, kind="stable")[: np.count_nonzero(masses > NOTHING)]
+        expected.append(dict(zip(keys[ranked].tolist(), masses[ranked].tolist(), strict=True)))
     return expected

@@ -1,12 +1,12 @@
 """Breadth-first search of a scenario's states, so that the first fault found is the nearest."""
 
 from collections import deque
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
+from procnet.check.minterms import same
 from procnet.check.scenario import Faults, Move, Scenario, State
-from procnet.check.worlds import same
 
 Property = Callable[[State], object]
 """It must be true of every state."""
@@ -34,27 +34,28 @@ class Exploration:
         self._frontier: deque[tuple[int, State]] = deque()
         self._outcome: list[float] | None = None
         self.counterexamples: dict[str, Counterexample] = {}
+        self.states, self.is_complete = 0, False
 
-    @property
-    def states(self) -> int:
-        return len(self._numbers)
-
-    def run(self, limit: int) -> bool:
-        """Whether all states were seen. They are not if there are more than `limit`."""
+    def turns(self, limit: int) -> Iterator[None]:
+        """Expand one state at a time, until all are seen or there are more than `limit`."""
         if not self._reach(self._scenario.start(), None, limit):
-            return False
+            return
         while self._frontier:
             number, state = self._frontier.popleft()
             self._successors[number] = []
             moves = self._scenario.moves(state)
             if not moves and not state.finished:
-                self._note(
-                    "no_deadlock", "the run is not over, and no task can move", (number, None)
-                )
-            if not all(self._try(number, state, move, limit) for move in moves):
-                return False
+                fault = "the run is not over, and no task can move"
+                self._note("no_deadlock", fault, (number, None))
+            for move in moves:
+                if not self._try(number, state, move, limit):
+                    return
+            yield
+        self._numbers.clear()
         self._look_for_a_cycle()
-        return True
+        self._successors.clear()
+        self._arrivals.clear()
+        self.is_complete = True
 
     def _try(self, number: int, state: State, move: Move, limit: int) -> bool:
         try:
@@ -67,11 +68,11 @@ class Exploration:
         return self._reach(after, (number, move), limit)
 
     def _reach(self, state: State, arrival: tuple[int, Move] | None, limit: int) -> bool:
-        identity = self._scenario.identity(state)
-        if (number := self._numbers.get(identity)) is None:
+        number = self._numbers.setdefault(self._scenario.identity(state), self.states)
+        if number == self.states:
             if self.states >= limit:
                 return False
-            number = self._numbers[identity] = self.states
+            self.states += 1
             self._arrivals.append(arrival)
             self._frontier.append((number, state))
             for name, fault in self._judge(state):
@@ -115,6 +116,6 @@ class Exploration:
         steps, state = [], scenario.start()
         for move in filter(None, reversed(moves)):
             before, state = state, scenario.after(state, move)
-            steps.append(scenario.told(before, move, state))
+            steps.append(scenario.describe_move(before, move, state))
         title = f"{scenario.wiring} wiring ({scenario.title})"
         self.counterexamples[name] = Counterexample(name, title, steps, fault)

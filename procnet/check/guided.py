@@ -1,14 +1,16 @@
 """The guided wiring under the checker: its pipeline, with the smallest guide, wave after wave."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from procnet.check import worlds
+from procnet.check.minterms import SLACK, Masses, Minterm, by_key, decimal, differing, listed, same
 from procnet.check.scenario import Faults, Move, Scenario, State
-from procnet.check.worlds import SLACK, Minterms, added, number, pairs
+from procnet.check.worlds import MOST_WORLDS, Truth, every_world, keys_of, weights
 from procnet.engine.reduced import Reduction, reduce
 from procnet.minterms.guided import wire
 from procnet.minterms.trace import remembered, spelled
@@ -16,10 +18,11 @@ from procnet.plan.buckets import eliminate
 from procnet.plan.order import min_fill
 from procnet.plan.problem import Problem
 from procnet.runtime.batch import NOTHING, Batch, total
+from procnet.runtime.channel import PriorityChannel
 from procnet.runtime.finding import Finding, bounded
 from procnet.runtime.ledger import Place
 from procnet.runtime.options import Message
-from procnet.runtime.pipeline import Wave
+from procnet.runtime.pipeline import Pipeline, Wave
 from procnet.runtime.workers import Workers
 from procnet.tables.guide import Guide, GuidePlan
 
@@ -37,9 +40,40 @@ _SETTINGS = (
     _Setting("two lanes that forget nothing, and hold", 2, None, False),
     _Setting("two lanes that forget nothing, hold one and shed the rest", 2, 1, False),
 )
+_MASS = itemgetter(1)
 
 
-def guided_scenarios(problem: Problem) -> list[Scenario]:
+class _Input(NamedTuple):
+    """What waits at one node."""
+
+    lanes: dict[int, tuple[Minterm, ...]]
+    identity: Hashable
+
+
+class _Notes(NamedTuple):
+    inputs: dict[int, _Input]
+    upper: float
+    """The ledger's total."""
+    tied: bool
+    """Whether a channel that sheds has had to choose between equals."""
+
+
+class _Division(NamedTuple):
+    """What became of the minterms that waited in a lane."""
+
+    waited: Masses
+    taken: list[Minterm]
+    held: list[Minterm]
+    shed: list[Minterm]
+
+    def borders(self) -> Iterator[tuple[Minterm, Minterm]]:
+        """The lightest that went ahead and the heaviest left behind, at each of the two cuts."""
+        for ahead, behind in ((self.taken, self.held + self.shed), (self.held, self.shed)):
+            if ahead and behind:
+                yield min(ahead, key=_MASS), max(behind, key=_MASS)
+
+
+def guided_scenarios(problem: Problem, truth: Truth) -> Iterator[Scenario]:
     reduction = reduce(problem, keep_all=True)
     assert reduction is not None, "simplification has removed a world that has weight"
     graph = reduction.problem.graph
@@ -49,28 +83,48 @@ def guided_scenarios(problem: Problem) -> list[Scenario]:
     guide = Guide(GuidePlan(graph, buckets), np.zeros(len(order), np.int64), 1)
     while not guide.done:
         guide.advance(Workers())
-    return [GuidedScenario(reduction, guide, setting) for setting in _SETTINGS]
+    return (GuidedScenario(reduction, guide, truth, setting) for setting in _SETTINGS)
 
 
 class GuidedScenario(Scenario):
-    """The quota doubles with each wave. The history notes whether a cut fell between equals."""
+    """The quota doubles with each wave."""
 
     wiring = "guided"
 
-    def __init__(self, reduction: Reduction, guide: Guide, setting: _Setting) -> None:
+    def __init__(self, reduction: Reduction, guide: Guide, truth: Truth, setting: _Setting) -> None:
         graph = reduction.problem.graph
         self.title, self._setting, self._guide = setting.title, setting, guide
-        self.truth, self.shares = worlds.answer(reduction.original)
+        self.truth = truth
         self._wiring = wire(guide, () if setting.forgets else range(len(graph.cards)))
         self._variables, self._live = reduction.variables(), remembered(self._wiring)
         self.names = [self._variables[node.variable].name for node in self._wiring.nodes]
-        states = worlds.every_world(graph.cards)
-        keys = worlds.keys_of(self._wiring.slots, states, self._live[-1])
-        masses = worlds.weights(graph, states) - guide.bound
-        self._expected = added(zip(keys, masses.tolist(), strict=True))
+        states = every_world(graph.cards)
+        keys = keys_of(self._wiring.slots, states, self._live[-1])
+        masses = weights(graph, states) - guide.bound
+        self._expected = by_key(zip(keys.tolist(), masses.tolist(), strict=True))
 
     def start(self) -> State:
-        return State(self, self._wiring.pipeline(), history={"tied": False})
+        network = self._wiring.pipeline()
+        inputs = {node: self._read(node, lanes) for node, lanes in network.channels.items()}
+        return State(self, network, _Notes(inputs, network.upper, False))
+
+    def notes_after(self, before: State, move: Move, network: Pipeline) -> _Notes:
+        old, tied = before.network.channels, before.notes.tied
+        inputs = {
+            node: before.notes.inputs[node] if lanes is old.get(node) else self._read(node, lanes)
+            for node, lanes in network.channels.items()
+        }
+        if move.action == "take" and self._setting.capacity is not None and not tied:
+            borders = _divided(before, (move.node, move.lane), network, inputs).borders()
+            tied = any(same(light[1], heavy[1]) for light, heavy in borders)
+        return _Notes(inputs, network.upper, tied)
+
+    def _read(self, node: int, channels: dict[int, PriorityChannel]) -> _Input:
+        """The order within a channel counts, since it breaks ties. The sink's does not."""
+        lanes = {lane: listed(*channel.batches) for lane, channel in sorted(channels.items())}
+        if node == len(self.names):
+            return _Input(lanes, frozenset(_rounded(by_key(chain(*lanes.values())).items())))
+        return _Input(lanes, (node, *[(lane, *_rounded(lanes[lane])) for lane in lanes]))
 
     def finished(self, state: State) -> bool:
         return state.network.idle and not self.channels(state)
@@ -79,12 +133,9 @@ class GuidedScenario(Scenario):
         between_waves = state.network.idle and not state.outputs and not self.finished(state)
         return [Move("begin")] if between_waves else super().moves(state)
 
-    def after(self, state: State, move: Move) -> State:
-        state = super().after(state, move)
-        if move.action == "begin":
-            quota = min(2 * state.network.wave.quota or 1, worlds.MOST_WORLDS)
-            state.network.begin(Wave(quota, self._setting.capacity, self._setting.lanes))
-        return state
+    def begin(self, network: Pipeline) -> None:
+        quota = min(2 * network.wave.quota or 1, MOST_WORLDS)
+        network.begin(Wave(quota, self._setting.capacity, self._setting.lanes))
 
     def channels(self, state: State) -> dict[Place, list[Batch]]:
         return {
@@ -101,8 +152,8 @@ class GuidedScenario(Scenario):
         return Message(source, target, words, (mass + self._guide.bound) * math.log10(2))
 
     def account(self, state: State) -> tuple[float, float]:
-        root = self._guide.bound
-        return state.network.ledger.completed + root, state.network.upper + root
+        completed, root = state.network.ledger.completed, self._guide.bound
+        return completed + root, state.notes.upper + root
 
     def finding(self, state: State) -> Finding:
         ledger, root = state.network.ledger, self._guide.bound
@@ -110,23 +161,19 @@ class GuidedScenario(Scenario):
         return bounded(ledger.completed + root, missing + root, self._guide.error)
 
     def identity(self, state: State) -> Hashable:
-        """The order within a channel counts, since it breaks ties. The sink's does not."""
         network, ledger = state.network, state.network.ledger
-        flying = {place: [batch] for place, batch in ledger.in_flight.items()}
-        contents = tuple(
-            frozenset((place, *_rounded(pairs(*batches))) for place, batches in part.items())
-            for part in (self.channels(state), flying)
+        inputs = frozenset([at.identity for at in state.notes.inputs.values()])
+        flying = frozenset([(at, *_rounded(listed(each))) for at, each in ledger.in_flight.items()])
+        sums = frozenset(_rounded([("completed", ledger.completed), *ledger.shed.items()]))
+        return (
+            inputs,
+            flying,
+            sums,
+            state.notes.tied,
+            network.wave.quota,
+            network.front,
+            *network.waiting,
         )
-        lanes = frozenset((node, *sorted(lanes)) for node, lanes in network.channels.items())
-        sums = [("completed", ledger.completed), *ledger.shed.items()]
-        sums += self._content(state, len(self.names)).items()
-        front = network.wave.quota, network.front, *network.waiting
-        return contents, lanes, frozenset(_rounded(sums)), front, state.history["tied"]
-
-    def _content(self, state: State, node: int, lane: int | None = None) -> Minterms:
-        lanes = state.network.channels.get(node, {})
-        chosen = [channel for at, channel in lanes.items() if lane in (None, at)]
-        return added(pairs(*(batch for channel in chosen for batch in channel.batches)))
 
     def judge_move(self, before: State, move: Move, after: State) -> Faults:
         (done, most), (now_done, now_most) = self.account(before), self.account(after)
@@ -135,50 +182,39 @@ class GuidedScenario(Scenario):
         elif move.action == "deliver":
             yield from self._judge_delivery(before, (move.node, move.lane), after)
         if now_most > most + SLACK:
-            yield "ledger", f"the ledger's total rises from {number(most)} to {number(now_most)}"
+            yield "ledger", f"the ledger's total rises from {decimal(most)} to {decimal(now_most)}"
         if now_done < done - SLACK:
-            yield "ledger", f"the completed mass falls from {number(done)} to {number(now_done)}"
+            yield "ledger", f"the completed mass falls from {decimal(done)} to {decimal(now_done)}"
 
     def _judge_take(self, before: State, place: Place, after: State) -> Faults:
         """What was in the lane is now in flight, held or shed, in that order of weight."""
-        waited, ledger = self._content(before, *place), after.network.ledger
-        taken = pairs(ledger.in_flight[place])
-        held = list(self._content(after, *place).items())
-        kept = added([*taken, *held])
-        shed = [(key, mass) for key, mass in waited.items() if key not in kept]
-        for key in worlds.differing(waited, kept | dict(shed)):
-            yield (
-                "delivery",
-                f"{self.said(place, key, kept[key])} is not what waited in the channel",
-            )
+        division = waited, taken, held, shed = _divided(
+            before, place, after.network, after.notes.inputs
+        )
+        kept, ledger = by_key([*taken, *held]), after.network.ledger
+        for key in differing(waited, kept | dict(shed)):
+            message = self.describe(place, key, kept[key])
+            yield "delivery", f"{message} is not what waited in the channel"
         if len(kept) < len(taken) + len(held):
             yield "delivery", "equal keys leave the channel unmerged"
         if shed and len(held) != self._setting.capacity:
-            yield (
-                "delivery",
-                f"{self.said(place, *shed[0])} is dropped, though there is room for it",
-            )
+            message = self.describe(place, *shed[0])
+            yield "delivery", f"{message} is dropped, though there is room for it"
         owed = total([*before.network.ledger.shed.values(), *(mass for _, mass in shed)])
-        if not worlds.same(owed, written := total(ledger.shed.values())):
-            amounts = [number(mass + self._guide.bound) for mass in (owed, written)]
+        if not same(owed, written := total(ledger.shed.values())):
+            amounts = [decimal(mass + self._guide.bound) for mass in (owed, written)]
             yield "ledger", "{} has been shed, but the ledger has {} as shed".format(*amounts)
-        for ahead, behind in ((taken, held + shed), (held, shed)):
-            if ahead and behind:
-                light, heavy = min(ahead, key=_mass), max(behind, key=_mass)
-                if heavy[1] > light[1] + SLACK:
-                    yield (
-                        "priority",
-                        f"{self.said(place, *light)} goes before {self.said(place, *heavy)}",
-                    )
-                if self._setting.capacity is not None and worlds.same(light[1], heavy[1]):
-                    after.history["tied"] = True
+        for light, heavy in division.borders():
+            if heavy[1] > light[1] + SLACK:
+                ahead, behind = self.describe(place, *light), self.describe(place, *heavy)
+                yield "priority", f"{ahead} goes before {behind}"
 
     def _judge_delivery(self, before: State, place: Place, after: State) -> Faults:
-        onward, children = place[0] + 1, pairs(*before.outputs[place].values())
-        due = added([*self._content(before, onward).items(), *children])
-        found = self._content(after, onward)
-        for key in worlds.differing(due, found):
-            message = self.said((onward, 0), key, due.get(key, NOTHING))
+        onward, children = place[0] + 1, listed(*before.outputs[place].values())
+        due = by_key([*_waiting(before, onward), *children])
+        found = by_key(_waiting(after, onward))
+        for key in differing(due, found):
+            message = self.describe((onward, 0), key, due.get(key, NOTHING))
             fate = "is lost" if found.get(key, NOTHING) < due.get(key, NOTHING) else "is duplicated"
             yield "delivery", f"{message} {fate}, in whole or in part"
         if children and onward < len(self.names) and after.network.closed(onward):
@@ -187,20 +223,36 @@ class GuidedScenario(Scenario):
     def judge_end(self, state: State) -> Faults:
         """Every world has completed, or with shedding, none has more than once."""
         sink = len(self.names)
-        results = self._content(state, sink)
-        for key in worlds.differing(results, self._expected):
+        results = by_key(_waiting(state, sink))
+        for key in differing(results, self._expected):
             mass, right = results.get(key, NOTHING), self._expected.get(key, NOTHING)
             if mass > right or self._setting.capacity is None:
-                wrong, truth = self.said((sink, 0), key, mass), number(right + self._guide.bound)
+                wrong, truth = (
+                    self.describe((sink, 0), key, mass),
+                    decimal(right + self._guide.bound),
+                )
                 yield "generation", f"the run has ended, and {wrong} should weigh {truth}"
 
     def outcome(self, state: State) -> list[float] | None:
         """Which of two equals is shed depends on which came first."""
-        return None if state.history["tied"] else list(self.account(state))
+        return None if state.notes.tied else list(self.account(state))
 
 
-def _mass(minterm: tuple[int, float]) -> float:
-    return minterm[1]
+def _waiting(state: State, node: int) -> Iterable[Minterm]:
+    inputs = state.notes.inputs
+    return chain(*inputs[node].lanes.values()) if node in inputs else ()
+
+
+def _divided(
+    before: State, place: Place, network: Pipeline, inputs: dict[int, _Input]
+) -> _Division:
+    """Given the network and the inputs after a take."""
+    (node, lane), taken = place, list(listed(network.ledger.in_flight[place]))
+    waited, held = by_key(before.notes.inputs[node].lanes[lane]), by_key(inputs[node].lanes[lane])
+    kept = held.keys() | dict(taken).keys()
+    return _Division(
+        waited, taken, [*held.items()], [at for at in waited.items() if at[0] not in kept]
+    )
 
 
 def _rounded(masses: Iterable[tuple[Hashable, float]]) -> list[tuple[Hashable, float]]:

@@ -1,10 +1,9 @@
 """One way to set a wiring up, as a transition system over the real objects.
 
-A move copies the whole network and calls the transition that the Trio tasks would call. The
+A move copies the network and calls the transition that the Trio tasks would call. The
 checker stands where the tasks and threads stand: it tries every move that they could make.
 """
 
-import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
@@ -13,9 +12,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from procnet.arrays import Floats
-from procnet.check.worlds import SLACK, number, pairs
-from procnet.minterms.classic.join import Buffer
+from procnet.check.copying import branching
+from procnet.check.minterms import SLACK, decimal, listed
+from procnet.check.worlds import Truth
 from procnet.runtime.batch import Batch
 from procnet.runtime.finding import Finding
 from procnet.runtime.ledger import Place
@@ -38,10 +37,10 @@ class State:
     scenario: "Scenario"
     network: Any
     """The real Pipeline or ClassicNetwork, with its `channels` and `ledger`."""
+    notes: Any
+    """What the scenario remembers of the past, and has read off the network."""
     outputs: dict[Place, Any] = field(default_factory=dict)
     """What each batch in flight will deliver."""
-    history: dict[Hashable, Any] = field(default_factory=dict)
-    """What the checker remembers of the past. It is part of the state."""
 
     @property
     def wiring(self) -> str:
@@ -60,13 +59,13 @@ class State:
     @property
     def in_flight(self) -> list[Message]:
         flying = self.network.ledger.in_flight.items()
-        return [self.scenario.message(place, *pair) for place, at in flying for pair in pairs(at)]
+        return [self.scenario.message(place, *each) for place, at in flying for each in listed(at)]
 
     @property
     def waiting(self) -> list[Message]:
         """In the channels."""
         held = self.scenario.channels(self).items()
-        return [self.scenario.message(place, *pair) for place, at in held for pair in pairs(*at)]
+        return [self.scenario.message(place, *each) for place, at in held for each in listed(*at)]
 
 
 class Scenario(ABC):
@@ -74,11 +73,14 @@ class Scenario(ABC):
     title: str
     names: list[str]
     """Of the nodes."""
-    truth: float
-    shares: Floats
+    truth: Truth
 
     @abstractmethod
     def start(self) -> State: ...
+
+    @abstractmethod
+    def notes_after(self, before: State, move: Move, network: Any) -> Any:
+        """Given the network that the move has led to."""
 
     @abstractmethod
     def finished(self, state: State) -> bool: ...
@@ -91,7 +93,7 @@ class Scenario(ABC):
 
     @abstractmethod
     def account(self, state: State) -> tuple[float, float]:
-        """The completed mass and the ledger's total, in the units of `truth`."""
+        """The completed mass and the ledger's total, as parts of Z."""
 
     @abstractmethod
     def finding(self, state: State) -> Finding: ...
@@ -101,8 +103,7 @@ class Scenario(ABC):
         """Equal for two states only if they have the same futures."""
 
     @abstractmethod
-    def judge_move(self, before: State, move: Move, after: State) -> Faults:
-        """It may add to the history of `after`."""
+    def judge_move(self, before: State, move: Move, after: State) -> Faults: ...
 
     @abstractmethod
     def judge_end(self, state: State) -> Faults: ...
@@ -119,64 +120,50 @@ class Scenario(ABC):
         return moves + [Move("deliver", *place) for place in state.outputs]
 
     def after(self, state: State, move: Move) -> State:
-        state = State(self, _copied(state.network), dict(state.outputs), dict(state.history))
-        network, (action, node, lane) = state.network, move
-        if action == "take":
-            state.outputs[node, lane] = network.extend(node, lane, network.take(node, lane))
-        elif action == "deliver":
-            network.deliver(node, lane, state.outputs.pop((node, lane)))
-        return state
+        outputs, (action, node, lane) = state.outputs.copy(), move
+        with branching(state.network) as network:
+            if action == "take":
+                outputs[node, lane] = network.extend(node, lane, network.take(node, lane))
+            elif action == "deliver":
+                network.deliver(node, lane, outputs.pop((node, lane)))
+            else:
+                self.begin(network)
+        return State(self, network, self.notes_after(state, move, network), outputs)
+
+    def begin(self, network: Any) -> None:
+        raise NotImplementedError("only a wiring that goes in waves has this move")
 
     def judge_state(self, state: State) -> Faults:
-        network, truth, shares = state.network, self.truth, self.shares
+        network, (truth, shares) = state.network, self.truth
         completed, whole = self.account(state)
         if not completed - SLACK <= truth <= whole + SLACK:
-            account = f"{number(completed)} has completed, of at most {number(whole)}"
-            yield "ledger", f"the ledger says that {account}, but the truth is {number(truth)}"
+            account = f"{decimal(completed)} has completed, of at most {decimal(whole)}"
+            yield "ledger", f"the ledger says that {account}, but the truth is {decimal(truth)}"
         finding = self.finding(state)
-        lower, upper = finding.lower_shares, finding.upper_shares
         if not finding.lower - SLACK <= truth <= finding.upper + SLACK:
-            bounds = f"{number(finding.lower)} to {number(finding.upper)}"
-            yield "cancellation", f"a run cancelled here bounds {number(truth)} by {bounds}"
-        elif lower is not None and not np.allclose(shares.clip(lower, upper), shares, 0, SLACK):
-            yield "cancellation", "a run cancelled here gives a false bound on a marginal"
+            bounds = f"{decimal(finding.lower)} to {decimal(finding.upper)}"
+            yield "cancellation", f"a run cancelled here bounds {decimal(truth)} by {bounds}"
+        elif finding.lower_shares is not None and finding.upper_shares is not None:
+            excess = np.maximum(finding.lower_shares - shares, shares - finding.upper_shares)
+            if not (excess <= SLACK).all():
+                yield "cancellation", "a run cancelled here gives a false bound on a marginal"
         if not (network.idle or state.outputs):
             awake = [node for node in network.awake() if not network.closed(node)]
             if not any(map(network.ready, awake)):
                 yield "no_deadlock", "messages are waiting, but no task that could take them wakes"
 
-    def told(self, before: State, move: Move, after: State) -> str:
-        """A move in words."""
+    def describe_move(self, before: State, move: Move, after: State) -> str:
         if move.action == "begin":
             return "a wave begins"
         place = move.node, move.lane
         batch = (after if move.action == "take" else before).network.ledger.in_flight.get(place)
-        words = "; ".join(self.said(place, *pair) for pair in (pairs(batch) if batch else ()))
+        words = "; ".join(self.describe(place, *each) for each in (listed(batch) if batch else ()))
         verb = "takes" if move.action == "take" else "passes on what it made of"
         return f"{self.names[move.node]} {verb} {words or 'nothing'}"
 
-    def said(self, place: Place, key: int, mass: float) -> str:
+    def describe(self, place: Place, key: int, mass: float) -> str:
         message = self.message(place, key, mass)
         words = ", ".join(f"{name}={state}" for name, state in message.key.items())
         return (
-            f"[{words}] of mass {number(message.log10_mass / math.log10(2))} from {message.source}"
+            f"[{words}] of mass {decimal(message.log10_mass / math.log10(2))} from {message.source}"
         )
-
-
-def _copied(part: Any) -> Any:
-    """A copy of all that a transition can change. Batches and tables never change."""
-    kind = type(part)
-    if kind is dict:
-        return {key: _copied(value) for key, value in part.items()}
-    if kind is list:
-        return list(map(_copied, part))
-    if kind is np.ndarray:
-        return part.copy()
-    if kind is Buffer:
-        return Buffer(*map(_copied, part))
-    if not hasattr(kind, "__dataclass_fields__"):
-        return part
-    twin = copy.copy(part) if hasattr(part, "__dict__") else object.__new__(kind)
-    for name in kind.__dataclass_fields__:
-        object.__setattr__(twin, name, _copied(getattr(part, name)))
-    return twin

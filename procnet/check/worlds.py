@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,16 +10,16 @@ from procnet.arrays import Floats, Ints
 from procnet.minterms.keys import Slots
 from procnet.model.factor_graph import FactorGraph
 from procnet.plan.problem import Problem
-from procnet.runtime.batch import NOTHING, Batch
+from procnet.runtime.batch import NOTHING
 
 MOST_WORLDS = 1 << 14
 """Few enough to list, and for every key to fit one word."""
 
-SLACK = 1e-9
-"""Two masses this close in log2 differ only by rounding."""
 
-Minterms = dict[int, float]
-"""The log2 mass of each key."""
+class Truth(NamedTuple):
+    log2: float
+    """Of Z."""
+    shares: Floats
 
 
 def every_world(cards: Ints) -> Ints:
@@ -34,8 +35,7 @@ def weights(graph: FactorGraph, worlds: Ints) -> Floats:
     return logs
 
 
-def answer(problem: Problem) -> tuple[float, Floats]:
-    """log2 Z, and the shares of the targets' states."""
+def truth_of(problem: Problem) -> Truth:
     graph, observed = problem.graph, problem.observed[:, None]
     worlds = every_world(graph.cards)
     logs = weights(graph, worlds)
@@ -43,40 +43,11 @@ def answer(problem: Problem) -> tuple[float, Floats]:
     whole = float(np.logaddexp2.reduce(logs))
     posterior = np.exp2(logs - whole) if whole > NOTHING else np.zeros(len(logs))
     shares = [np.bincount(worlds[at], posterior) for at in problem.targets]
-    return whole, np.concatenate([np.zeros(0), *shares])
+    return Truth(whole, np.concatenate([np.zeros(0), *shares]))
 
 
-def keys_of(slots: Slots, worlds: Ints, variables: Iterable[int]) -> list[int]:
+def keys_of(slots: Slots, worlds: Ints, variables: Iterable[int]) -> Ints:
     keys = np.zeros(worlds.shape[1], np.int64)
     for variable in variables:
         keys |= worlds[variable] << int(slots.shift[variable])
-    return list(keys.tolist())
-
-
-def pairs(*batches: Batch) -> list[tuple[int, float]]:
-    return [
-        pair
-        for keys, masses in batches
-        for pair in zip(keys[:, 0].tolist(), masses.tolist(), strict=True)
-    ]
-
-
-def added(minterms: Iterable[tuple[int, float]]) -> Minterms:
-    sums: Minterms = {}
-    for key, mass in minterms:
-        if mass > NOTHING:
-            sums[key] = float(np.logaddexp2(sums[key], mass)) if key in sums else mass
-    return sums
-
-
-def same(one: float, other: float) -> bool:
-    return one == other or abs(one - other) <= SLACK
-
-
-def differing(one: Minterms, other: Minterms) -> list[int]:
-    keys = sorted(one.keys() | other.keys())
-    return [key for key in keys if not same(one.get(key, NOTHING), other.get(key, NOTHING))]
-
-
-def number(log2: float) -> str:
-    return f"{2.0**log2:.6g}" if abs(log2) < 1000 or log2 == NOTHING else f"2^{log2:.6g}"
+    return keys

@@ -3,13 +3,18 @@
 import json
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from procnet.cli import common, output
+from procnet.cli.limits import within
+
+if TYPE_CHECKING:
+    from procnet.check import Report
 
 FAILED = 1
+_OWN = ("wiring", "max_states")
 
 
 @click.command("check")
@@ -20,29 +25,50 @@ FAILED = 1
     "--max-states", type=int, metavar="N", help="Give up past so many.  [default: 100000]"
 )
 @click.option("--emit", type=click.Choice(["promela"]), help="Print a model for SPIN instead.")
+@common.limit_options
 @output.json_option
-def command(
-    model: Path,
-    wiring: str | None,
-    max_states: int | None,
-    emit: str | None,
-    as_json: bool,
-    **findings: Any,
-) -> None:
+def command(model: Path, emit: str | None, as_json: bool, **options: Any) -> None:
     """Model-check the protocol on this network, through every interleaving."""
-    from procnet.check.checking import MOST_STATES, check, promela
+    from procnet.check import start_check
 
-    if emit and (as_json or max_states is not None or wiring not in (None, "classic")):
-        raise click.UsageError("--emit prints the classic wiring, and takes only evidence options")
-    request = common.read_request(model, findings)
-    keywords = {name: value for name, value in request.keywords.items() if name != "time"}
     if emit:
-        click.echo(promela(request.network, **keywords), nl=False)
+        if (
+            as_json
+            or options["max_states"] is not None
+            or options["wiring"] not in (None, "classic")
+        ):
+            raise click.UsageError(
+                "--emit prints the classic wiring, and takes only evidence options"
+            )
+        _emit(model, options)
         return
-    limit = MOST_STATES if max_states is None else max_states
-    report = check(request.network, wiring=wiring, max_states=limit, **keywords)
-    click.echo(json.dumps(report.to_dict()) if as_json else str(report))
+    own = {name: value for name in _OWN if (value := options.pop(name)) is not None}
+    request = common.read_request(model, options)
+    if options["time"] is None:  # A check has no limit on time by default.
+        request.keywords.pop("time", None)
+    run = start_check(request.network, **own, **request.keywords)
+    try:
+        report = run.finish()
+    except KeyboardInterrupt:
+        _show(run.answer, as_json)
+        raise
+    _show(report, as_json)
     if not report.ok:
-        if as_json:
-            click.echo(report.explanation, err=True)
         sys.exit(FAILED)
+
+
+def _emit(model: Path, options: dict[str, Any]) -> None:
+    from procnet.check import promela
+
+    findings = {name: options[name] for name in options if name not in (*_OWN, "time", "memory")}
+    with within(options["time"], options["memory"]):
+        request = common.read_request(model, findings)
+        request.keywords.pop("time", None)
+        text = promela(request.network, **request.keywords)
+    click.echo(text, nl=False)
+
+
+def _show(report: "Report", as_json: bool) -> None:
+    click.echo(json.dumps(report.to_dict()) if as_json else str(report))
+    if as_json and not report.ok:
+        click.echo(report.explanation, err=True)

@@ -1,5 +1,6 @@
 """The checker passes the real code, and catches each fault that is put into it on purpose."""
 
+import itertools
 import json
 
 import numpy as np
@@ -9,8 +10,9 @@ from oracle import Truth, random_case
 
 import procnet
 from procnet import BayesianNetwork, Node
-from procnet.check import check
+from procnet.check import check, checker, start_check
 from procnet.cli.main import main
+from procnet.engine.run import Run
 from procnet.minterms.classic import ClassicNetwork
 from procnet.minterms.classic.join import Join
 from procnet.minterms.classic.nodes import Layout
@@ -167,6 +169,52 @@ def test_one_state_past_the_limit_is_no_success():
     assert "Nothing is proved" in str(report)
 
 
+def test_a_move_leaves_the_states_before_it_as_they_were():
+    """Though they share the channels and joins that it did not touch."""
+    seen = []
+
+    def reading(state):
+        joins = getattr(state.network, "joins", {}).values()
+        cursors = [(at.lefts, at.rights, at.left.links[: at.lefts].tolist()) for at in joins]
+        return state.waiting, state.in_flight, state.log10_bounds, cursors
+
+    check(DIAMOND, properties={"note": lambda state: not seen.append((state, reading(state)))})
+    assert len(seen) > 500 and all(reading(state) == then for state, then in seen)
+
+
+@pytest.mark.parametrize("limit", ["time", "memory"])
+def test_a_limit_is_no_success_and_is_named(limit, monkeypatch):
+    monkeypatch.setattr(checker, "_TURN_SECONDS", -1)
+    monkeypatch.setattr(checker, "_resident", itertools.count(0, 1 << 30).__next__)
+    value = {"time": "0", "memory": "8GB"}[limit]
+    arguments = ["check", "models/diamond.bif", f"--{limit}", value, "--json"]
+    result = CliRunner().invoke(main, arguments)
+    answer = json.loads(result.stdout)
+    assert (result.exit_code, answer["ok"], any(answer["properties"].values())) == (1, False, False)
+    assert f"--{limit}" in result.stderr and answer["states"] < 100
+
+
+def test_limits_that_are_not_reached_change_nothing():
+    assert check(DIAMOND, time=600, memory="1GB").to_dict() == check(DIAMOND).to_dict()
+    assert start_check(DIAMOND).options.seconds > 1e8
+    with pytest.raises(procnet.InputError, match="time"):
+        check(DIAMOND, time=-1)
+
+
+def test_ctrl_c_prints_the_report_so_far(monkeypatch):
+    def interrupted(run, finish=Run.finish):
+        step = run.solver.step
+        monkeypatch.setattr(run.solver, "step", lambda budget: step(budget) or run.interrupt())
+        finish(run)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(checker, "_TURN_SECONDS", -1)
+    monkeypatch.setattr(Run, "finish", interrupted)
+    result = CliRunner().invoke(main, ["check", "models/diamond.bif"])
+    assert result.exit_code == 130 and "holds" not in result.stdout
+    assert "unknown" in result.stdout and "was interrupted" in result.stdout
+
+
 def test_a_large_model_is_given_up_at_once():
     report = check(BayesianNetwork(Node(f"v{at}", 2, [0.5, 0.5]) for at in range(200)))
     assert not report.ok and report.states == 0 and "worlds" in report.unfinished
@@ -185,7 +233,7 @@ def test_the_command():
     )
     stopped = run("models/diamond.bif", "--max-states", "10", "--json")
     assert stopped.exit_code == 1 and not json.loads(stopped.stdout)["ok"]
-    assert "more than 10 states" in stopped.stderr
+    assert "more than 10 states" in stopped.stderr and "--max-states" in stopped.stderr
     assert "proctype" in run("models/diamond.bif", "--emit", "promela").stdout
     assert run("models/four_cycle.toml").exit_code == 0
     assert run("models/four_cycle.toml", "--wiring", "classic").exit_code == 2

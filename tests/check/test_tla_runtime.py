@@ -10,7 +10,7 @@ import pytest
 from tlc import BROKEN_PROPERTY, DEADLOCK, PASSED, SPEC, tlc
 
 from procnet import BayesianNetwork, Node
-from procnet.check.worlds import added, pairs
+from procnet.check.minterms import by_key, listed
 from procnet.engine.reduced import Reduced
 from procnet.minterms.guided import wire
 from procnet.plan.buckets import eliminate
@@ -111,7 +111,7 @@ class Recorder:
             return {
                 (*place, key, whole_number(mass, WHOLE**count))
                 for place, batches in places
-                for key, mass in added(pairs(*batches)).items()
+                for key, mass in by_key(listed(*batches)).items()
                 if place[0] < count
             }
 
@@ -166,7 +166,7 @@ def validated(wiring, traces):
         new = {
             (place, key, child, whole_number(mass, WHOLE))
             for key in reached
-            for child, mass in added(pairs(node.extend(units[key]))).items()
+            for child, mass in by_key(listed(node.extend(units[key]))).items()
         }
         edges, reached = edges | new, {edge[2] for edge in new}
     module = f"""---- MODULE Recorded ----
