@@ -8,6 +8,7 @@ from collections import defaultdict
 from statistics import fmean
 from typing import NamedTuple
 
+from procnet.model.decisions import InfluenceDiagram, Utility
 from procnet.model.network import Network
 from procnet.model.structure.links import Links
 
@@ -16,7 +17,7 @@ Edge = tuple[int, int]
 
 
 class Layout(NamedTuple):
-    """The nodes are the variables, and then a junction for each tie among three or more."""
+    """The nodes are the variables, any utilities, and a junction for each tie of three or more."""
 
     spots: list[tuple[float, int]]
     """Each node's column and row."""
@@ -25,8 +26,12 @@ class Layout(NamedTuple):
     """The lines of factors and constraints, which have no direction."""
 
 
+def utilities_of(network: Network) -> tuple[Utility, ...]:
+    return network.utilities if isinstance(network, InfluenceDiagram) else ()
+
+
 def lay_out(network: Network) -> Layout:
-    links = Links.of(network)
+    links = _links(network)
     arcs = [(parent, child) for child in links.variables for parent in links.parents[child]]
     count = len(links.variables)
     ties: list[Edge] = []
@@ -42,6 +47,15 @@ def lay_out(network: Network) -> Layout:
         near[other].append(one)
     depths = _generations(links, near) if arcs else _distances(near)
     return Layout(_spots(_untangled(depths, near), count), arcs, ties)
+
+
+def _links(network: Network) -> Links:
+    """With each utility as one more variable."""
+    links, count = Links.of(network), len(network.names)
+    if not (utilities := utilities_of(network)):
+        return links
+    parents = [*links.parents[:count], *(links.places(at.parents) for at in utilities)]
+    return Links([*network.names, *(at.name for at in utilities)], parents, links.parents[count:])
 
 
 def _generations(links: Links, near: list[list[int]]) -> dict[int, int]:

@@ -5,14 +5,16 @@ from html import escape
 from typing import Any
 
 from procnet.model.network import Network
-from procnet.views.layout import Layout, lay_out
+from procnet.views.layout import Layout, lay_out, utilities_of
 from procnet.views.markup import as_html, inert
 from procnet.views.sheet import Sheet, sheet
 from procnet.views.terminal import REPR_ROWS
 from procnet.views.text import printable, shortened
 
 _MOST_DRAWN, _MOST_TABLES, _MOST_LISTED = 100, 1000, 20
-_COLUMN, _ROW, _HALF_WIDTH, _HALF_HEIGHT = 124, 64, 54, 13
+_COLUMN, _ROW, _HALF_HEIGHT = 124, 64, 13
+_BOX = 'rect x="-54" y="-13" width="108" height="26"'
+_OVAL, _DIAMOND = f'{_BOX} rx="12"', 'path d="M-60 0L0 -17L60 0L0 17z"'
 _HEAD = (
     '<marker id="procnet-head" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7"'
     ' markerHeight="7" orient="auto"><path d="M0 0L8 4L0 8z" fill="#888"/></marker>'
@@ -39,15 +41,20 @@ def _drawing(network: Network, layout: Layout) -> str:
     centres = [((column + 0.5) * _COLUMN, (row + 0.5) * _ROW) for column, row in layout.spots]
     parts = [_edge(centres[one], centres[other], False) for one, other in layout.ties]
     parts += [_edge(centres[parent], centres[child], True) for parent, child in layout.arcs]
-    for variable, (x, y) in zip(network.variables, centres, strict=False):
-        name, states = printable(variable.name), printable(", ".join(variable.states))
+    decisions = {decision.name for decision in getattr(network, "decisions", ())}
+    nodes = [
+        (at.name, ", ".join(at.states), _BOX if at.name in decisions else _OVAL)
+        for at in network.variables
+    ]
+    nodes += [(utility.name, "utility", _DIAMOND) for utility in utilities_of(network)]
+    for (name, states, shape), (x, y) in zip(nodes, centres, strict=False):
+        name, states = printable(name), shortened(printable(states), 200)
         parts.append(
-            f"<g><title>{escape(name)}: {escape(shortened(states, 200))}</title>"
-            f'<rect x="{x - _HALF_WIDTH}" y="{y - _HALF_HEIGHT}" width="{2 * _HALF_WIDTH}"'
-            f' height="{2 * _HALF_HEIGHT}" rx="12" fill="#e7effc" stroke="#2a6fdb"/>'
-            f'<text x="{x}" y="{y + 4}" fill="#16202e">{escape(shortened(name, 14))}</text></g>'
+            f'<g transform="translate({x} {y})"><title>{escape(name)}: {escape(states)}</title>'
+            f'<{shape} fill="#e7effc" stroke="#2a6fdb"/>'
+            f'<text y="4" fill="#16202e">{escape(shortened(name, 14))}</text></g>'
         )
-    for x, y in centres[len(network.variables) :]:
+    for x, y in centres[len(nodes) :]:
         parts.append(f'<rect x="{x - 5}" y="{y - 5}" width="10" height="10" fill="#888"/>')
     width = max((x for x, _ in centres), default=0) + _COLUMN / 2
     height = max((y for _, y in centres), default=0) + _ROW / 2

@@ -29,7 +29,7 @@ from procnet.queries.probability import Probability
 from procnet.runtime.options import Message
 from procnet.views import digits
 from procnet.views.history import History
-from procnet.views.layout import lay_out
+from procnet.views.layout import lay_out, utilities_of
 from procnet.views.markup import as_html
 from procnet.views.messages import as_line
 from procnet.views.replay import MOST_MESSAGES, replay
@@ -125,9 +125,12 @@ def _summary(answer: Answer) -> str:
 def _variables(problem: Problem, answer: Answer | None) -> list[dict[str, Any]]:
     variables, explanations = [], getattr(answer, "explanations", ())
     best = getattr(explanations[0] if explanations else answer, "assignment", None) or {}
+    decisions = {decision.name for decision in getattr(problem.network, "decisions", ())}
     for place, variable in enumerate(problem.network.variables):
         states = list(map(printable, variable.states))
         shown: dict[str, Any] = {"name": printable(variable.name), "states": states}
+        if variable.name in decisions:
+            shown["kind"] = "decision"
         if place in problem.evidence.states:
             shown["observed"] = problem.evidence.states[place]
         elif variable.name in best:
@@ -142,7 +145,8 @@ def _variables(problem: Problem, answer: Answer | None) -> list[dict[str, Any]]:
                 for bound, figure in zip(bounds, figures, strict=True)
             ]
         variables.append(shown)
-    return variables
+    utilities = (printable(utility.name) for utility in utilities_of(problem.network))
+    return variables + [{"name": name, "states": [], "kind": "utility"} for name in utilities]
 
 
 def _traffic(problem: Problem, answer: Answer) -> dict[str, Any]:

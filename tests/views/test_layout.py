@@ -8,8 +8,10 @@ from procnet.views.layout import lay_out
 @pytest.mark.parametrize("name", examples())
 def test_nodes_do_not_overlap_and_arcs_point_down(name):
     network = procnet.load(name)
-    spots, arcs, ties = lay_out(network)
-    assert len(set(spots)) == len(spots) >= len(network.variables)
-    assert len(arcs) == sum(map(len, getattr(network, "parents", ())))
+    (spots, arcs, ties), utilities = lay_out(network), getattr(network, "utilities", ())
+    named = len(network.variables) + len(utilities)
+    assert len(set(spots)) == len(spots) >= named
+    families = [*getattr(network, "parents", ()), *(at.parents for at in utilities)]
+    assert len(arcs) == sum(map(len, families))
     assert all(spots[parent][1] < spots[child][1] for parent, child in arcs)
-    assert {end for tie in ties for end in tie} >= {*range(len(network.variables), len(spots))}
+    assert {end for tie in ties for end in tie} >= {*range(named, len(spots))}

@@ -62,6 +62,18 @@ def test_bars_evidence_and_replay(opened):
     page.locator("#message").filter(has_not_text="start").wait_for()
 
 
+def test_a_diagram_has_boxes_for_decisions_and_diamonds_for_utilities(opened):
+    plant = procnet.load("power_plant")
+    cost = procnet.Utility(HOSTILE[0], ["coal", "demand"], [[0, 1, 2], [3, 4, 5]])
+    diagram = procnet.InfluenceDiagram(plant.nodes, plant.decisions, [*plant.utilities, cost])
+    page, _ = opened(procnet.start_decision(diagram, {"wind": "calm"}))
+    assert page.locator(".card.decision .name").all_text_contents() == ["coal", "gas"]
+    titles = page.locator(".card.utility > title").all_text_contents()
+    assert titles == ["coal_cost", "gas_cost", HOSTILE[0]]
+    assert page.locator(".card.evidence .name").all_text_contents() == ["wind"]
+    assert page.locator(".edge").count() == 10 and "Best policy" in page.inner_text("#summary")
+
+
 def test_names_stay_text(opened):
     run = procnet.start(hostile(), HOSTILE[:3], {HOSTILE[5]: HOSTILE[1]}, joint=True, guide=1)
     page, _ = opened(run)

@@ -13,6 +13,7 @@ from procnet.model.formula import Formula
 from procnet.model.names import find
 from procnet.model.network import Constraint, Network
 from procnet.model.syntax import quote
+from procnet.plan.problem import Problem
 from procnet.queries.answer import Answer, Bound, Rows, Title, import_pandas
 from procnet.queries.decide.agenda import RECALLS, agenda_of
 from procnet.queries.decide.policy import Choices, DecisionRule
@@ -117,8 +118,14 @@ class Deciding:
     """The Solver of a diagram. Each variable to observe adds an optimiser, and they take turns."""
 
     def __init__(
-        self, optimisers: Sequence[Optimiser], observed: Sequence[str], scale: Scale, recall: str
+        self,
+        problem: Problem,
+        optimisers: Sequence[Optimiser],
+        observed: Sequence[str],
+        scale: Scale,
+        recall: str,
     ) -> None:
+        self.problem = problem
         self.optimisers, self.observed, self.scale = optimisers, observed, scale
         self.recall, self._spent = recall, [0.0] * len(optimisers)
 
@@ -160,19 +167,19 @@ def start_decision(
 ) -> Run[Strategy]:
     """The same question as `decide`, as a run to iterate over and to refine."""
     watch, chosen = Stopwatch(), DEFAULTS.updated(options)
-    findings = pose(diagram, evidence, likelihood, None, None).evidence
+    problem = pose(diagram, evidence, likelihood, None, None)
     if not isinstance(diagram, InfluenceDiagram):
         raise InputError(f"{diagram!r} has no decisions or utilities: it is no influence diagram")
     if not isinstance(chance, Real) or not 0 <= float(chance) <= 1:
         raise InputError(f"chance must be a probability, not {chance!r}")
     recall = RECALLS[find(recall, RECALLS, "recall", "procnet")]
-    agenda = agenda_of(diagram, findings, _rules(given), _rules(constraints), recall)
+    agenda = agenda_of(diagram, problem.evidence, _rules(given), _rules(constraints), recall)
     places = dict.fromkeys(map(diagram.index, [observe] if isinstance(observe, str) else observe))
     if decisions := [diagram.names[at] for at in places if at in agenda.known]:
         raise InputError(f"{decisions[0]!r} is a decision, and only chance can be observed")
     scale, agendas = Scale.of(diagram), [agenda, *map(agenda.observing, places)]
     optimisers = [Optimiser(each, scale, float(chance), chosen) for each in agendas]
-    deciding = Deciding(optimisers, [diagram.names[at] for at in places], scale, recall)
+    deciding = Deciding(problem, optimisers, [diagram.names[at] for at in places], scale, recall)
     return Run(deciding, chosen, watch.seconds)
 
 

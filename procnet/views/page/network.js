@@ -1,4 +1,4 @@
-// Cards: a variable with a bar for each state.
+// Cards: a variable with a bar for each state. A decision's is a square box, and a utility's a diamond.
 
 function bar([lower, guess, upper, known], x, y, width, height) {
   const piece = (kind, from, length) =>
@@ -30,6 +30,21 @@ function card(node) {
     const mark = { class: "faint", x: CARD.width / 2 - 6, width: 12, height: 12 };
     return { height: 12, shape: svg("g", {}, svg("rect", mark)) };
   }
+  const { height, parts } = variable.kind === "utility" ? diamond(variable) : box(variable);
+  const shape = svg("g", { class: `card ${variable.kind ?? ""} ${variable.isEvidence ? "evidence" : ""}` },
+    svg("title", {}, variable.name), parts);
+  if (isLarge) shape.addEventListener("click", () => focusOn(node));
+  return { height, shape };
+}
+
+function diamond(variable) {
+  const x = CARD.width / 2, y = 26;
+  return { height: 2 * y, parts: [
+    svg("path", { class: "frame", d: `M0 ${y}L${x} 0L${2 * x} ${y}L${x} ${2 * y}z` }),
+    label(x, y + 4, clipped(variable.name, 16), { class: "name", ...MIDDLE })] };
+}
+
+function box(variable) {
   const states = shownStates(variable, CARD.states);
   const more = variable.only !== undefined ? 0 : variable.states.length - states.length;
   const height = CARD.head + CARD.line * (states.length + (more > 0)) + 4;
@@ -42,13 +57,10 @@ function card(node) {
       label(CARD.width - 8, y + 8, text, END),
       share && bar(share, 8, y + 11, CARD.width - 16, 5));
   });
-  const shape = svg("g", { class: variable.isEvidence ? "card evidence" : "card" },
-    svg("title", {}, variable.name),
-    svg("rect", { class: "frame", width: CARD.width, height, rx: 6 }),
-    label(8, 17, clipped(variable.name, 20), { class: "name" }), rows,
-    more > 0 && label(8, height - 9, `and ${more} more states`, { class: "faint" }));
-  if (isLarge) shape.addEventListener("click", () => focusOn(node));
-  return { height, shape };
+  return { height, parts: [
+    svg("rect", { class: "frame", width: CARD.width, height, rx: variable.kind ? 0 : 10 }),
+    label(8, 17, clipped(variable.name, 20), { class: "name" }), ...rows,
+    more > 0 && label(8, height - 9, `and ${more} more states`, { class: "faint" })] };
 }
 
 // The diagram: cards at given columns and rows, and the edges among them.
@@ -58,7 +70,7 @@ let cards = new Map();
 function edge(from, to, directed, kind = "") {
   const a = cards.get(from), b = cards.get(to), x1 = a.x + CARD.width / 2;
   const down = b.y > a.y, level = a.y === b.y;
-  const x2 = b.x + CARD.width / 2 + Math.sign(a.x - b.x) * (variables[to] ? 24 : 0);
+  const x2 = b.x + CARD.width / 2 + Math.sign(a.x - b.x) * (variables[to]?.states.length ? 24 : 0);
   const y1 = down ? a.y + a.height : a.y, y2 = down || level ? b.y : b.y + b.height;
   // An edge that passes a row goes down the gutter between two columns.
   const aside = Math.abs(a.row - b.row) > 1 && Math.abs(a.x - b.x) < CARD.width ? CARD.width * 0.75 : 0;

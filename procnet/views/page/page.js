@@ -16,7 +16,8 @@ function sorted(key) {
 
 function listVariables(page) {
   const wanted = byId("search").value.toLowerCase();
-  const found = sorted(byId("sort").value).filter((at) => variables[at].name.toLowerCase().includes(wanted));
+  const matches = ({ name, kind }) => kind !== "utility" && name.toLowerCase().includes(wanted);
+  const found = sorted(byId("sort").value).filter((at) => matches(variables[at]));
   const shown = found.slice(page * PAGE, (page + 1) * PAGE), last = page * PAGE + shown.length;
   byId("page").textContent = found.length ? `${page * PAGE + 1} to ${last} of ${found.length}` : "none found";
   Object.assign(byId("earlier"), { disabled: !page, onclick: () => listVariables(page - 1) });
