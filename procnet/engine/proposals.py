@@ -25,8 +25,8 @@ from procnet.tables.guide import rough_price
 _PASSES, _CAUSAL_PASSES = 4, 12
 _PRICE_SHARE, _MEMORY_SHARE = 0.2, 0.75
 """For the guide. The rest of the time is for a slow machine, and for dead ends."""
-_CAUSAL_SHARE, _CAUSAL_MEMORY = 0.25, 0.1
-"""For the last wave on the causal order, and for its guide."""
+_CAUSAL_SHARE, _CAUSAL_MEMORY = 0.25, 0.3
+"""Of the time, for the last wave on the causal order, and of the guides' memory, for each there."""
 _FIRST_SECONDS, _GROWTH, _NARROWEST = 0.02, 4, 64
 _GOAL, _TRUSTED, _USEFUL, _HOPELESS = 0.01, 0.05, 0.5, 0.999
 """Shares of Z that a shortlist may leave out."""
@@ -88,6 +88,8 @@ class Sources:
         causal = None if buckets.is_whole else self._causal_source()
         if causal and (causal.exact or causal.impossible or causal.unlisted < _TRUSTED):
             return causal
+        if causal and rough_price(buckets)[1] > (room := (1 - _CAUSAL_MEMORY) * self._memory):
+            buckets = self._largest(order, self._seconds, room, _PASSES)
         searched = Source(self._built(buckets, _PASSES))
         if causal and not searched.impossible and self._worth(causal) > 2 * self._worth(searched):
             return causal
@@ -128,8 +130,7 @@ class Sources:
 
     def _causal_proposal(self, order: Ints, seconds: float) -> Proposal:
         """Its first weights are often better than those that tuning leads to."""
-        memory = _CAUSAL_MEMORY * self._budget.memory / 2
-        buckets = self._largest(order, seconds, memory, _CAUSAL_PASSES)
+        buckets = self._largest(order, seconds, _CAUSAL_MEMORY * self._memory, _CAUSAL_PASSES)
         both = [self._built(buckets, passes, causal=True) for passes in (1, _CAUSAL_PASSES)]
         return min(both, key=lambda proposal: proposal.guide.bound)
 
