@@ -1,25 +1,34 @@
 """Two one-thread workers against one, and a projection from the same run to larger clusters.
 
 The model is a square grid with random weights, which only exact elimination closes. Its side is
-chosen so that one worker needs about `--seconds`. Everything stays on loopback.
+chosen so that one worker needs about `--seconds`. With `--open`, it measures instead the gap that
+is left on models that nothing closes, by one local thread and by two workers. Everything stays on
+loopback.
 """
 
 import argparse
 import heapq
+import math
 import statistics
 import time
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from unittest.mock import patch
 
+import distributed
 import psutil
-from harness import print_header, print_row
+from harness import DATA, print_header, print_row
 from kill_trial import grid
 
 import procnet
 from procnet.cluster.coordinator import Coordinator
+from procnet.cluster.session import LOOPBACK
 from procnet.cluster.slices import Slices
 
 OPTIONS = {"time": 3600, "tol": 1e-9}
+OPEN = [("prob", "hard/Grids_19"), ("prob", "hard/BN_77"), ("explain", "explain/Grids_19")]
+OPEN_SECONDS, WARM_UP_SECONDS = 8, 2
 
 
 @contextmanager
@@ -121,12 +130,44 @@ def project(one, two):
             print_row(name, workers, f"{seconds:.1f}", f"{gain:.0f}", limit)
 
 
+def interval(question, network, evidence, **options):
+    """The bounds on log10 of Z or of the best explanation, and the answer's notes."""
+    if question == "prob":
+        answer = procnet.probability(network, None, evidence, **options)
+        return answer.log10.lower, answer.log10.upper, answer.notes
+    answer = procnet.explain(network, None, evidence, **options)
+    return answer[0].log10.lower if answer else -math.inf, answer.log10_upper, answer.notes
+
+
+def open_models():
+    """A short run comes first, so that no side is loading kernels on the clock."""
+    print(f"The gap between the bounds on log10, after {OPEN_SECONDS} s.\n")
+    print_header("question", "model", "one local thread", "two one-thread workers", "shards")
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        for question, name in OPEN:
+            network = procnet.load(DATA / f"{name}.uai.gz")
+            evidence = procnet.load_evidence(DATA / f"{name}.evid", network)
+            ask = partial(interval, question, network, evidence, threads=1)
+            ask(time=WARM_UP_SECONDS / 2), ask(time=WARM_UP_SECONDS, cluster=client)
+            one, two = ask(time=OPEN_SECONDS), ask(time=OPEN_SECONDS, cluster=client)
+            assert max(one[0], two[0]) <= min(one[1], two[1]), f"a false bound on {name}"
+            gaps = [f"{upper - lower:.2f}" for lower, upper, _ in (one, two)]
+            print_row(question, Path(name).name, *gaps, two[2].get("shards", 0))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--side", type=int, help="of the grid, in place of --seconds")
     parser.add_argument("--alone", action="store_true", help="also time one thread with no cluster")
+    parser.add_argument("--open", action="store_true", help="measure gaps on open models instead")
     given = parser.parse_args()
+    if given.open:
+        open_models()
+        return
     side = given.side or side_for(given.seconds)
     network = grid(side)
     one, two = on_workers(network, 1), on_workers(network, 2)

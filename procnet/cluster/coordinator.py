@@ -6,7 +6,6 @@ plan fits the time, its slices get the rest of it, and otherwise the survey does
 of its own, so their findings are intersected.
 """
 
-import logging
 import math
 from functools import cached_property
 from time import sleep
@@ -14,14 +13,11 @@ from time import sleep
 from procnet.cluster.loans import Loans
 from procnet.cluster.model import model_parcel
 from procnet.cluster.orders import Orders, anneal
-from procnet.cluster.session import ClusterLost, connect
+from procnet.cluster.session import PRELUDE_SECONDS, ClusterLost, admit, connect, give_up
 from procnet.cluster.slices import Slices, plan_parcel, play
-from procnet.cluster.sums import added, bound_part
-from procnet.cluster.survey import Part, Survey
+from procnet.cluster.sums import Summing
 from procnet.engine.auto import Auto, Scheduler
 from procnet.engine.exact import Exact, Slicing
-from procnet.errors import InputError
-from procnet.formats.records import Record
 from procnet.plan.problem import Problem
 from procnet.plan.search import OrderSearch
 from procnet.runtime.budget import Budget
@@ -29,28 +25,10 @@ from procnet.runtime.finding import Finding
 from procnet.runtime.options import Options
 from procnet.runtime.workers import TURN_SECONDS
 
-PRELUDE_SECONDS = 0.25
-
-_METHODS = ("auto", "exact", "minterms")
 _MARGIN = 1.3
 _SEARCH_SHARE, _SURVEY_SHARE = 0.2, 0.25
 """Search may take this much of the exact plan's price, and the survey this much of the search's."""
 _LEAST_SURVEY = 0.3
-
-
-def admit(options: Options) -> None:
-    """Refuse what cannot be spread, and connect now, so that a wrong address costs no work."""
-    if options.method not in _METHODS:
-        raise InputError(f"on a cluster the method must be one of {', '.join(_METHODS)}")
-    if options.max_minterms is not None:
-        raise InputError("a run on a cluster cannot repeat: limit its time, and not its minterms")
-    connect(options)
-
-
-def give_up(error: ClusterLost) -> dict[str, object]:
-    """Say why the run stops, and return the same as a note for its answer."""
-    logging.getLogger("procnet").warning("Stopping with the bounds so far: %s.", error)
-    return {"cluster": str(error)}
 
 
 class Coordinator:
@@ -69,7 +47,6 @@ class Coordinator:
         """The price of the best exact plan, on one thread."""
         self._survey_end: float | None = None
         self._notes: dict[str, object] = {}
-        self._hint: Record = {}
 
     def step(self, budget: Budget) -> Finding | None:
         scheduler, start = self.auto.scheduler, budget.now
@@ -103,12 +80,9 @@ class Coordinator:
         return Orders(problem, search, loans, self._options.seed << 20)
 
     @cached_property
-    def _survey(self) -> Survey:
+    def _summing(self) -> Summing:
         assert self.auto.scheduler is not None
-        problem, tree = self.auto.reduction.problem, self.auto.scheduler.search.tree
-        shares, options = len(self.auto.reduction.restoration.places), self._options
-        loans = Loans[Part](options, bound_part, [self._model])
-        return Survey(loans, tree, ~problem.kept, added, shares, options)
+        return Summing(self.auto.reduction, self.auto.scheduler.search, self._model, self._options)
 
     def _spread(self, scheduler: Scheduler, budget: Budget) -> Finding | None:
         start, threads = budget.now, connect(self._options).threads
@@ -117,7 +91,7 @@ class Coordinator:
             self._note("exact", threads, slices.shards, worker_seconds=round(slices.busy, 3))
             return finding
         if self._survey_end is not None:
-            return self._look_around(self._survey_end, scheduler.search, threads, budget)
+            return self._survey(self._survey_end, scheduler.search, threads, budget)
         if not self._orders.resting:
             self._orders.step(budget)
             self._searched += budget.now - start
@@ -130,23 +104,27 @@ class Coordinator:
             self._choose(scheduler, threads, budget)
         return None
 
-    def _look_around(
+    def _survey(
         self, end: float, search: OrderSearch, threads: int, budget: Budget
     ) -> Finding | None:
-        start, survey = budget.now, self._survey
+        start, summing, survey = budget.now, self._summing, self._summing.survey
         if end == math.inf and any(self._prospects(search, max(threads, 1), budget)):
-            self._survey_end = end = start  # Workers have joined, or the run has more time.
-        reports = survey.step(end, self._hint, budget)
-        self._surveyed += budget.now - start
-        if survey.resting and end - budget.now < _LEAST_SURVEY / 3:
+            survey.stop()  # Workers have joined, or the run has more time.
+            end = start
+        if survey.resting and end - start < _LEAST_SURVEY / 3:
             self._survey_end = None
+            return None
+        if survey.resting:
+            summing.begin_round(end, budget)
+        finding = summing.step(budget)
+        self._surveyed += budget.now - start
         self._note("minterms", threads, survey.shards)
-        return survey.finding if reports else None
+        return finding
 
     def _choose(self, scheduler: Scheduler, threads: int, budget: Budget) -> None:
         search, forced = scheduler.search, self._options.method == "exact"
         slicing = Slicing(self.auto.reduction.problem, search.tree)
-        self._work, self._hint = slicing.seconds, {"order": search.order}
+        self._work = slicing.seconds
         worth_a_round, fits = self._prospects(search, threads, budget)
         owed = 0.0 if forced else _SURVEY_SHARE * self._searched - self._surveyed
         if owed > _LEAST_SURVEY and worth_a_round:

@@ -1,7 +1,7 @@
 """What a task finds on its worker: the run's parcels, and what was built from them before."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
 
@@ -21,7 +21,8 @@ class Parcel(distributed.WorkerPlugin):  # type: ignore[misc]
 
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self.built: dict[Hashable, Any] = {}
+        self.shared: dict[str, Any] = {}
+        self.owned: dict[int, tuple[str, Any]] = {}
 
 
 class Desk(NamedTuple):
@@ -31,17 +32,19 @@ class Desk(NamedTuple):
 
     def shared(self, parcel: int, build: Callable[[Record], _Value]) -> _Value:
         """Built once from a parcel, for all threads. Nothing may change it."""
-        return self._built(parcel, build, None)
+        source, key = self.parcels[parcel], build.__qualname__
+        if key not in source.shared:
+            source.shared.setdefault(key, build(unpack(source.data)))
+        value: _Value = source.shared[key]
+        return value
 
     def own(self, parcel: int, build: Callable[[Record], _Value]) -> _Value:
-        """Built once from a parcel, for this thread alone."""
-        return self._built(parcel, build, threading.get_ident())
-
-    def _built(self, parcel: int, build: Callable[[Record], _Value], owner: object) -> _Value:
-        built, key = self.parcels[parcel].built, (build.__qualname__, owner)
-        if key not in built:
-            built.setdefault(key, build(unpack(self.parcels[parcel].data)))
-        value: _Value = built[key]
+        """Built from a parcel for this thread, which has room for one such thing at a time."""
+        owned, thread, source = self.parcels[0].owned, threading.get_ident(), self.parcels[parcel]
+        if thread not in owned or owned[thread][0] != build.__qualname__:
+            owned.pop(thread, None)
+            owned[thread] = build.__qualname__, build(unpack(source.data))
+        value: _Value = owned[thread][1]
         return value
 
 

@@ -1,7 +1,7 @@
-"""The best explanations on a cluster: parts fix chosen variables, and their bounds take the max.
+"""Explanations in a survey: shards fix chosen variables, and their bounds take the maximum.
 
-A part's upper bound covers every assignment in it that has not been offered to the ranking with
-an exact weight, and is not beaten by `top` that have been offered.
+A shard's bound covers every assignment in it that its report does not give an exact weight. The
+best so far travel both ways, so that every worker prunes by what any has found.
 """
 
 import math
@@ -11,54 +11,142 @@ import numpy as np
 
 from procnet.cluster.desk import Desk
 from procnet.cluster.loans import Loans
-from procnet.cluster.model import model_parcel, part_on, work_on
-from procnet.cluster.survey import Part, Survey
-from procnet.engine.explain.explainer import Explainer
-from procnet.engine.explain.goal import goal_of
-from procnet.engine.explain.ranking import Ranking
-from procnet.engine.records import finding_record
-from procnet.engine.reduced import Reduced, Reduction
-from procnet.engine.standings import offer_record, standing_record, widened
-from procnet.formats.records import Record
-from procnet.plan.search import OrderSearch
-from procnet.runtime.budget import Budget
+from procnet.cluster.parts import Part, cutset_of
+from procnet.cluster.session import PRELUDE_SECONDS, ClusterLost, give_up
+from procnet.cluster.survey import Survey
+from procnet.cluster.surveyor import Surveyor, options_of
+from procnet.engine.explain.explainer import Explainer, Search
+from procnet.engine.explain.timetable import Agenda
+from procnet.engine.records import fingerprint, problem_from, problem_record
+from procnet.engine.standings import assignments_of, offer_record, standing_record
+from procnet.formats.records import Record, pack, require
+from procnet.minterms.guided import Shard
+from procnet.runtime.batch import NOTHING
+from procnet.runtime.budget import Budget, Stop
 from procnet.runtime.finding import Finding
 from procnet.runtime.options import Options
 
 
 class Contest:
-    """It offers to the ranking what the parts find, and bounds what they leave."""
+    """The coordinator's side, which sets each round's agenda and keeps the ranking."""
 
-    def __init__(self, reduction: Reduction, ranking: Ranking, options: Options) -> None:
-        goal, self._ranking = goal_of(reduction), ranking
-        self._chosen = chosen = goal.chosen
-        parcel = model_parcel(Reduced(goal.graph, np.flatnonzero(chosen)))
-        tree = OrderSearch(goal.outline, chosen & goal.summed.any()).tree
-        loans = Loans[Part](options, explain_part, [parcel])
-        self.survey = Survey(loans, tree, chosen, _highest, 0, options)
+    def __init__(self, explainer: Explainer, search: Search, options: Options) -> None:
+        self._explainer, self._search, self._options = explainer, search, options
+        question = {"top": explainer.ranking.top, "same": fingerprint(search.reduction.problem)}
+        parcel = pack(problem_record(explainer.problem) | question)
+        loans = Loans[Part | None](options, explain, [parcel])
+        self._survey = Survey(loans, search.goal.graph.cards, 0, _highest, self._excess)
+        self._prelude_end: float | None = None
+        self._is_over = False
+        self.notes: dict[str, object] = {}
 
-    def step(self, budget: Budget) -> None:
-        ranking, survey = self._ranking, self.survey
-        survey.floor = ranking.floor
-        for report in survey.step(math.inf, {"top": ranking.top}, budget):
-            assignments = np.zeros((len(report["states"]), len(self._chosen)), np.int64)
-            for assignment, states in zip(assignments, report["states"], strict=True):
-                assignment[self._chosen] = states
-            offer_record(ranking, assignments, report, report["error"])
-        ranking.bound_unseen(survey.finding.upper)
+    def is_left_here(self, budget: Budget) -> bool:
+        """Whether the explainer is to work alone: at first, and on any doubt the shards leave."""
+        if self._prelude_end is None:
+            self._prelude_end = budget.now + PRELUDE_SECONDS
+        return budget.now < self._prelude_end or self._is_over
 
+    def overrule(self, verdict: Stop | None) -> Stop | None:
+        """Want of memory here is no reason to stop, while there are workers."""
+        verdict = None if verdict == "memory" and not self._is_over else verdict
+        return verdict or ("interrupted" if "cluster" in self.notes else None)
 
-def explain_part(desk: Desk, request: Record) -> Record:
-    """On a worker."""
-    problem, options = part_on(desk, request)
-    explainer = Explainer(problem, request["top"], options)
-    minterms = work_on(desk, options, explainer.step, lambda: explainer.verdict(0.0))
-    standing = explainer.standing
-    doubts = [weight.upper for _, weight in standing.best if not weight.exact]
-    upper = min(max([standing.rival, *doubts]), standing.upper)
-    finding = widened(Finding(upper=upper, exact=standing.exact), explainer.error)
-    return standing_record(explainer) | {"finding": finding_record(finding), "minterms": minterms}
+    def step(self, budget: Budget) -> bool:
+        """Work for a while, and say whether there is news."""
+        before, survey = self._explainer.standing, self._survey
+        try:
+            if survey.resting and (agenda := self._search.timetable.advance(budget)):
+                self._begin_round(agenda, budget)
+            elif not survey.resting and (reports := survey.step(budget, self._news)):
+                self._learn([report["whole"] for report in reports])
+        except ClusterLost as error:
+            self.notes = self.notes | give_up(error)
+        return self._explainer.standing.differs_from(before)
+
+    def _begin_round(self, agenda: Agenda, budget: Budget) -> None:
+        goal, options = self._search.goal, self._options
+        travelling = {"method": options.method, "guide": options.guide, "seed": options.seed}
+        record = {"agenda": agenda._asdict(), "options": travelling} | self._news()
+        cutset = cutset_of(goal.outline, agenda.order, goal.chosen, options.guide)
+        self._survey.begin(record, cutset, agenda.seconds, budget)
+
+    def _news(self) -> Record:
+        return {"standing": _standing(self._explainer)}
+
+    def _learn(self, standings: list[Record]) -> None:
+        ranking, survey, upper = self._explainer.ranking, self._survey, self._survey.finding.upper
+        for standing in standings:
+            _adopt(self._explainer, self._search, standing)
+            self._search.timetable.audition.credit(min(standing["round_upper"], upper))
+            self.notes = {"method": standing["method"], "shards": survey.shards}
+        ranking.bound_unseen(upper)
+        self._is_over = survey.finished
+        if doubtful := [candidate.states for candidate in ranking.doubtful]:
+            cap = Finding(upper=max(upper, ranking.floor))
+            ranking.offer(np.array(doubtful), [cap] * len(doubtful))
+
+    def _excess(self, finding: Finding) -> float:
+        """The work on a shard goes by how far its bound is above the last of the best."""
+        floor = self._explainer.ranking.floor
+        if finding.upper <= floor:
+            return NOTHING
+        return math.log2(finding.upper - floor) if floor > NOTHING else 0.0
 
 
 def _highest(parts: Sequence[Finding]) -> Finding:
     return Finding(upper=max(part.upper for part in parts))
+
+
+def _standing(explainer: Explainer) -> Record:
+    return standing_record(explainer) | {"rounding": explainer.ranking.error}
+
+
+def _adopt(explainer: Explainer, search: Search, standing: Record) -> None:
+    ranking = explainer.ranking
+    ranking.allow(standing["rounding"])
+    offer_record(ranking, assignments_of(search.reduction, standing["states"]), standing, 0.0)
+    ranking.bound_unseen(standing["rival"])
+    ranking.bound_all(standing["upper"])
+
+
+def explain(desk: Desk, request: Record) -> Record:
+    """On a worker."""
+    entrant = desk.own(0, lambda question: _Entrant(question, request))
+    _adopt(entrant.explainer, entrant.search, request["standing"])
+    return entrant.attend(desk, request)
+
+
+class _Entrant(Surveyor):
+    def __init__(self, question: Record, request: Record) -> None:
+        self.explainer = Explainer(problem_from(question), question["top"], options_of(request))
+        self.explainer.simplify()
+        assert self.explainer.search is not None
+        self.search, self._rounds = self.explainer.search, self.explainer.search.rounds
+        same = fingerprint(self.search.reduction.problem) == question["same"]
+        require(same, "this worker's simplification of the model")
+
+    def begin(self, request: Record, budget: Budget) -> None:
+        self._rounds.begin(Agenda(**request["agenda"]).within(request["left"]), budget)
+
+    def is_guiding(self) -> bool:
+        return self._rounds.guiding
+
+    def build_guide(self, budget: Budget) -> None:
+        while self._rounds.guiding and not budget.stop:
+            self._rounds.step(budget)
+
+    def explore(self, shard: Shard, seconds: float, budget: Budget) -> tuple[Finding, bool]:
+        rounds, ranking = self._rounds.confined(shard, seconds, budget), self.explainer.ranking
+        while not (rounds.resting or budget.stop):
+            rounds.step(budget)
+        doubts = [
+            candidate.weight.upper
+            for candidate in ranking.doubtful
+            if candidate.states[[*shard]].tolist() == [*shard.values()]
+        ]
+        upper = min(rounds.upper, max(rounds.unseen, ranking.floor, *doubts))
+        return Finding(upper=upper), rounds.cramped
+
+    def whole(self) -> Record:
+        method = {"method": self._rounds.method, "round_upper": self._rounds.upper}
+        return _standing(self.explainer) | method

@@ -42,6 +42,11 @@ class Loans(Generic[_Shard]):
     def lend(self, shard: _Shard, request: Record) -> None:
         self._out[self._session.submit(self._work, self._parcels, pack(request))] = shard
 
+    def recall(self) -> None:
+        """Strike off every loan. A task that is running stops at its next turn."""
+        while self._out:
+            self._session.release(self._out.popitem()[0])
+
     def collect(self, budget: Budget) -> list[tuple[_Shard, Record | None]]:
         """Wait for a moment. Return the loans that have ended, with None for a lost report."""
         budget.charge(TURN_SECONDS)

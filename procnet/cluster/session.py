@@ -20,10 +20,14 @@ from procnet.cluster.desk import Parcel, Work, distributed, perform
 from procnet.errors import InputError, ProcnetError
 from procnet.runtime.options import Options
 
+PRELUDE_SECONDS = 0.25
+"""Of local work before any is spread, which settles an easy question."""
+
+_METHODS = ("auto", "exact", "minterms")
 _CONNECT_SECONDS = 4
 _CALL_SECONDS = 10
 _CENSUS_SECONDS = 1.0
-_LOOPBACK: dict[str, Any] = {
+LOOPBACK: dict[str, Any] = {
     "host": "127.0.0.1",
     "protocol": "tcp",
     "processes": True,
@@ -35,6 +39,21 @@ _LOOPBACK: dict[str, Any] = {
 
 class ClusterLost(ProcnetError):
     """The cluster can do no more for this run. The message says why."""
+
+
+def admit(options: Options) -> None:
+    """Refuse what cannot be spread, and connect now, so that a wrong address costs no work."""
+    if options.method not in _METHODS:
+        raise InputError(f"on a cluster the method must be one of {', '.join(_METHODS)}")
+    if options.max_minterms is not None:
+        raise InputError("a run on a cluster cannot repeat: limit its time, and not its minterms")
+    connect(options)
+
+
+def give_up(error: ClusterLost) -> dict[str, object]:
+    """Say why the run stops, and return the same as a note for its answer."""
+    logging.getLogger("procnet").warning("Stopping with the bounds so far: %s.", error)
+    return {"cluster": str(error)}
 
 
 def connect(options: Options) -> "Session":
@@ -174,7 +193,7 @@ def _start_workers(count: int, opened: ExitStack) -> str:
             threads_per_worker=1,
             memory_limit=0,
             silence_logs=logging.CRITICAL,
-            **_LOOPBACK,
+            **LOOPBACK,
         )
     opened.callback(_quietly, cluster.close)
     return str(cluster.scheduler_address)
@@ -183,7 +202,8 @@ def _start_workers(count: int, opened: ExitStack) -> str:
 def _prepare_worker() -> None:
     """Ctrl-C reaches every process but is the coordinator's. Imports are not on the run's clock."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    import_module("procnet.cluster.coordinator")
+    for module in ("coordinator", "explaining"):
+        import_module(f"procnet.cluster.{module}")
 
 
 async def _result(task: Any) -> bytes:

@@ -1,86 +1,93 @@
-"""A part of a sum: how a worker bounds it, and how the bounds on disjoint parts add."""
+"""A sum in a survey: the guided engine's rounds, with bounds on disjoint shards that add."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from procnet.arrays import Floats
+from procnet.cluster.addition import added
 from procnet.cluster.desk import Desk
-from procnet.cluster.model import part_on, work_on
-from procnet.engine.auto import Auto
-from procnet.engine.inquiry import Inquiry
-from procnet.engine.records import finding_record
+from procnet.cluster.loans import Loans
+from procnet.cluster.model import reduced_on
+from procnet.cluster.parts import Part, cutset_of
+from procnet.cluster.survey import SHORTEST_ROUND, Survey, time_for_work
+from procnet.cluster.surveyor import Surveyor, options_of
+from procnet.engine.guided import Rounds, Timetable
+from procnet.engine.guides import Route
+from procnet.engine.records import finding_from, finding_record
+from procnet.engine.reduced import Reduced, Reduction
 from procnet.formats.records import Record
-from procnet.runtime.batch import NOTHING, total
+from procnet.minterms.guided import Shard
+from procnet.plan.search import OrderSearch
+from procnet.runtime.batch import NOTHING
 from procnet.runtime.budget import Budget
-from procnet.runtime.finding import TINY, Estimate, Finding
+from procnet.runtime.finding import Finding
+from procnet.runtime.options import Options
 
 
-def bound_part(desk: Desk, request: Record) -> Record:
-    """On a worker. The search starts from the best order of the whole problem."""
-    problem, options = part_on(desk, request)
-    inquiry = Inquiry(problem, options)
-    auto = inquiry.method
-    assert isinstance(auto, Auto)
+class Summing:
+    """The coordinator's side, which sets the length and the order of each round."""
 
-    def step(budget: Budget) -> None:
-        first = auto.scheduler is None
-        inquiry.step(budget)
-        if first and auto.scheduler is not None:
-            search, part = auto.scheduler.search, auto.reduction.problem
-            if len(part.graph.cards) == len(request["order"]):  # Gates were not chained anew.
-                hinted = part.search(0, request["order"]).tree
-                search.tree = min(search.tree, hinted, key=lambda tree: tree.seconds)
+    def __init__(
+        self, reduction: Reduction, search: OrderSearch, model: bytes, options: Options
+    ) -> None:
+        self._outline, self._options = search.outline, options
+        self._timetable = Timetable(reduction, search, SHORTEST_ROUND)
+        loans, shares = Loans[Part | None](options, bound, [model]), reduction.restoration.places
+        self.survey = Survey(loans, self._outline.cards, len(shares), added, _unaccounted)
 
-    minterms = work_on(desk, options, step, lambda: inquiry.finding.exact or inquiry.finding.stop)
-    return {"finding": finding_record(inquiry.finding), "minterms": minterms}
+    def begin_round(self, end: float, budget: Budget) -> None:
+        """It is over by `end`."""
+        left = max(min(end - budget.now, time_for_work(budget)), 0.0)
+        (route, length), options = self._timetable.next_round(left), self._options
+        cutset = cutset_of(self._outline, route.order, self._outline.cards > 1, options.guide)
+        agenda = {"order": route.order, "causal": route.causal}
+        agenda |= {"waves": self.survey.finding[:2]}
+        agenda |= {"options": {"guide": options.guide, "seed": options.seed}}
+        self.survey.begin(agenda, cutset, length, budget)
 
-
-def added(parts: Sequence[Finding]) -> Finding:
-    """What is proved of the union of disjoint sets of worlds."""
-    exact = all(part.exact for part in parts)
-    parts = [part for part in parts if part.upper > NOTHING]
-    if not parts:
-        return Finding(NOTHING, NOTHING, exact=True)
-    lowers, uppers = np.array([[part.lower, part.upper] for part in parts]).T
-    error = 2.0**-50 * (len(parts) + 8)
-    if uppers.max() == math.inf:
-        return Finding(total(lowers.tolist())).widened(error)
-    found = Finding(
-        total(lowers.tolist()), total(uppers.tolist()), None, None, _guess(parts), exact
-    )
-    known = next((part.lower_shares for part in parts if part.lower_shares is not None), None)
-    if known is not None:
-        # Short of underflow an exponent is below 1075, which bounds its rounding.
-        least, most = (np.exp2(at - found.upper) for at in (lowers, uppers))
-        least, most = least * (1 - 2.0**-41), most * (1 + 2.0**-41)
-        low = np.array([_or(part.lower_shares, 0 * known) for part in parts])
-        high = np.array([_or(part.upper_shares, 0 * known + 1) for part in parts])
-        surely, against = least @ low, most @ (1 - low) + TINY
-        maybe, surely_not = most @ high + TINY, least @ (1 - high)
-        found = found._replace(
-            lower_shares=surely / (surely + against), upper_shares=maybe / (maybe + surely_not)
-        )
-    return found.widened(error)
-
-
-def _or(shares: Floats | None, trivial: Floats) -> Floats:
-    return trivial if shares is None else shares
-
-
-def _guess(parts: Sequence[Finding]) -> Estimate | None:
-    """Only if every part has one. Their samples are independent."""
-    logs, errors, shares = [], [], []
-    for part in parts:
-        if part.estimate is None or part.estimate.log2 is None:
+    def step(self, budget: Budget) -> Finding | None:
+        if not (reports := self.survey.step(budget)):
             return None
-        logs.append(min(max(part.estimate.log2, part.lower), part.upper))
-        errors.append(0.0 if part.exact else part.estimate.stderr)
-        shares.append(part.estimate.shares)
-    if (whole := total(logs)) == NOTHING:
-        return None
-    weights = np.exp2(np.array(logs) - whole)
-    stderr = None if None in errors else math.hypot(*weights * np.array(errors))
-    mixed = None if any(at is None for at in shares) else weights @ np.array(shares)
-    return Estimate(whole, stderr, mixed)
+        finding = self.survey.finding
+        for report in reports:
+            finding = finding.meet(finding_from(report["whole"], 0))
+        self._timetable.audition.credit(finding.upper)
+        return finding
+
+
+def _unaccounted(finding: Finding) -> float:
+    if finding.exact or finding.upper == NOTHING:
+        return NOTHING
+    return finding.upper + math.log2(max(-np.expm1(-finding.gap * math.log(2)), 2.0**-60))
+
+
+def bound(desk: Desk, request: Record) -> Record:
+    """On a worker."""
+    return desk.own(0, lambda _: _Summer(reduced_on(desk), request)).attend(desk, request)
+
+
+class _Summer(Surveyor):
+    def __init__(self, problem: Reduced, request: Record) -> None:
+        self._rounds, self._known = Rounds(problem, problem.outline, options_of(request)), Finding()
+
+    def begin(self, request: Record, budget: Budget) -> None:
+        self._rounds.hear(Finding(*request["waves"]))
+        self._known = Finding()  # The audition credits each order with its own bounds.
+        route = Route(request["order"], request["causal"], request["cutset"])
+        self._rounds.begin(route, request["left"], budget)
+
+    def is_guiding(self) -> bool:
+        return self._rounds.guiding
+
+    def build_guide(self, budget: Budget) -> None:
+        while self._rounds.guiding and not (self._known.exact or budget.stop):
+            self._known = self._known.meet(self._rounds.step(budget) or Finding())
+
+    def explore(self, shard: Shard, seconds: float, budget: Budget) -> tuple[Finding, bool]:
+        rounds, known = self._rounds.confined(shard, seconds, budget), Finding()
+        while not (rounds.resting or known.exact or budget.stop):
+            known = known.meet(rounds.step(budget) or Finding())
+        return known, rounds.cramped
+
+    def whole(self) -> Record:
+        return finding_record(self._known)

@@ -1,145 +1,156 @@
-"""The ordinary engine on parts of a problem, for when no exact plan can finish.
+"""The rounds of the ordinary engine on many workers, for when no exact plan can finish.
 
-Parts form a tree: the children of a part fix one more variable, each to one state. What is known
-of a part is what any run on it proved, intersected with what its children prove together. So a
-report that is late, repeated or lost does no harm. The part with most unaccounted mass goes first.
-It is given longer each time, and is split once it holds the work of two threads or cannot be
-given longer.
+In each round every thread first builds a guide of the whole problem, which it keeps. Then the open
+shards go out, heaviest first, and share the rest of the round. A shard is split while there are too
+few, when it holds much more than one thread's work, and when its waves have filled the memory.
 """
 
-import heapq
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable
 
-import numpy as np
-
-from procnet.arrays import Flags
+from procnet.arrays import Ints
 from procnet.cluster.loans import Loans
+from procnet.cluster.parts import Part, Together
 from procnet.engine.records import finding_from
 from procnet.formats.records import Record
-from procnet.plan.slicing import best_cut
-from procnet.plan.tree import Tree
 from procnet.runtime.batch import NOTHING, total
 from procnet.runtime.budget import Budget
 from procnet.runtime.finding import Finding
-from procnet.runtime.options import Options
 
-_SHORTEST, _LONGEST, _GROWTH = 0.2, 30.0, 3
-_UNKNOWN = 1e12
-"""A weight above any real one, so that a part with no bound yet goes first."""
-_IN_TIME = 0.85
-"""Of the time that is left, so that the report is back before the end."""
+SHORTEST_ROUND = 0.1
+_SHORTEST_SHARD = 0.01
+_HOMEWARD_SECONDS, _IN_TIME = 0.06, 0.98
+"""So that a report is back before the run ends."""
+_SHARD_SHARE = 0.2
+"""Of a round's length. The shards get this much, however late the guides are."""
+_HEAVY = 1.5
+"""In threads' shares of the work."""
+_EVEN_SHARE = 0.1
+"""Of the time, which does not go by weight: every shard gains from a new guide."""
 
 
-@dataclass(eq=False)
-class Part:
-    known: Finding
-    fixed: tuple[tuple[int, int], ...] = ()
-    parent: "Part | None" = None
-    children: list["Part"] = field(default_factory=list)
-    weight: float = _UNKNOWN
-    """The log2 of its unaccounted mass. Until it is tried, that is a share of its parent's."""
-    seconds: float = _SHORTEST
-    """Its last time slice or, until it is tried, its first."""
-    tried: bool = False
-
-    def __lt__(self, other: "Part") -> bool:
-        return self.weight > other.weight
+def time_for_work(budget: Budget) -> float:
+    return _IN_TIME * budget.left - _HOMEWARD_SECONDS
 
 
 class Survey:
-    """Only the `cuttable` variables are fixed. `together` is what disjoint parts prove."""
+    """`weigh` gives the log2 of what a finding leaves to settle, or NOTHING if that is nothing."""
 
     def __init__(
         self,
-        loans: Loans[Part],
-        tree: Tree,
-        cuttable: Flags,
-        together: Callable[[Sequence[Finding]], Finding],
+        loans: Loans[Part | None],
+        cards: Ints,
         shares: int,
-        options: Options,
+        together: Together,
+        weigh: Callable[[Finding], float],
     ) -> None:
-        self._loans, self._together, self._shares = loans, together, shares
-        self._tree, self._cuttable, self._options = tree, cuttable, options
-        self._cutset: list[int] = []
-        self._root = Part(Finding())
-        self._waiting, self._lent = [self._root], set[Part]()
-        self.floor = NOTHING
-        """A part whose upper bound is no more than this needs no more work."""
-        self.shards = 0
+        self._loans, self._cards, self._shares = loans, cards, shares
+        self._together, self._weigh = together, weigh
+        self._root, self._cutset = Part(), list[int]()
+        self._waiting: list[Part] = []
+        self._due: dict[Part, float] = {}
+        """When each shard that is lent should be back."""
+        self._round: Record = {}
+        self._end = self._length = 0.0
+        self._rounds = self._tasks = self.shards = 0
 
     @property
     def finding(self) -> Finding:
+        """What the shards prove together."""
         return self._root.known
 
     @property
     def finished(self) -> bool:
-        return not self._waiting and not self._lent
+        return not any(map(self._is_open, self._root.leaves()))
 
     @property
     def resting(self) -> bool:
-        return not self._lent
+        return not self._waiting and not self._loans
 
-    def step(self, end: float, extra: Record, budget: Budget) -> list[Record]:
-        """Lend what can be back by `end`, with `extra` in each request. Return the new reports."""
-        self._lend(_IN_TIME * (min(end, budget.horizon) - budget.now), extra)
+    def begin(self, agenda: Record, cutset: list[int], length: float, budget: Budget) -> None:
+        """Begin a round. Another cutset makes other shards."""
+        if cutset != self._cutset:
+            self._root, self._cutset = Part(), cutset
+        self._rounds += 1
+        self._round = agenda | {"round": self._rounds, "cutset": cutset}
+        self._length, self._end = length, budget.now + length
+        self._waiting = [*filter(self._is_open, self._root.leaves())]
+        # New shards have only guessed weights, and the last round has no time to learn better.
+        self._divide(self._loans.threads, heavy_too=2 * length < budget.left)
+        for _ in range(self._loans.threads if self._left(budget) > _SHORTEST_SHARD else 0):
+            self._lend(None, 0.0, budget)
+
+    def stop(self) -> None:
+        """End the round now, without the reports that are still to come."""
+        self._loans.recall()
+        self._waiting, self._due = [], {}
+
+    def step(self, budget: Budget, news: Callable[[], Record] = dict) -> list[Record]:
+        """Lend what the threads can take, each with the `news`. Return the reports that came in."""
+        left, threads = self._left(budget), self._loans.threads
+        if left < _SHORTEST_SHARD and len(self._loans) == len(self._due):
+            self._waiting.clear()
+        while self._waiting and len(self._loans) < threads and left >= _SHORTEST_SHARD:
+            self._lend_heaviest(left, threads, news, budget)
         ended = self._loans.collect(budget)
         for part, report in ended:
-            self._lent.remove(part)
-            if report is not None:
-                self._learn(part, finding_from(report["finding"], self._shares))
-            heapq.heappush(self._waiting, part)
+            self._settle(part, report, budget)
         return [report for _, report in ended if report is not None]
 
-    def _lend(self, left: float, extra: Record) -> None:
-        threads = self._loans.threads
-        if left < _SHORTEST / 4 or len(self._lent) >= threads:
+    def _left(self, budget: Budget) -> float:
+        return min(self._end - budget.now, time_for_work(budget))
+
+    def _is_open(self, part: Part) -> bool:
+        return self._weigh(part.known) > NOTHING
+
+    def _divide(self, threads: int, heavy_too: bool) -> None:
+        whole = total(part.weight for part in self._waiting)
+        while divisible := [part for part in self._waiting if len(part.shard) < len(self._cutset)]:
+            part = max(divisible, key=lambda part: part.weight)
+            heavy = part.tried and 2 ** (part.weight - whole) * threads > _HEAVY
+            if len(self._waiting) >= threads and not (heavy and heavy_too):
+                return
+            self._waiting.remove(part)
+            self._split(part)
+
+    def _split(self, part: Part) -> None:
+        variable = self._cutset[len(part.shard)]
+        self._waiting += part.split(variable, int(self._cards[variable]))
+
+    def _lend_heaviest(
+        self, left: float, threads: int, news: Callable[[], Record], budget: Budget
+    ) -> None:
+        """A wave's gap falls about as fast as it widens, so time goes by the root of the weight."""
+        waiting = self._waiting
+        part = max(waiting, key=lambda part: part.weight)
+        share = 2 ** (part.weight / 2 - total(other.weight / 2 for other in waiting))
+        share = (1 - _EVEN_SHARE) * share + _EVEN_SHARE / len(waiting)
+        unclaimed = threads * left - sum(max(due - budget.now, 0) for due in self._due.values())
+        waiting.remove(part)
+        if self._is_open(part):
+            seconds = min(max(share * unclaimed, _SHORTEST_SHARD), left)
+            self._lend(part, seconds, budget, news() | {"shard": [*part.shard.items()]})
+            self._due[part] = budget.now + seconds
+
+    def _lend(
+        self, part: Part | None, seconds: float, budget: Budget, more: Record | None = None
+    ) -> None:
+        self._tasks += 1
+        request = self._round | (more or {}) | {"task": self._tasks, "memory": self._loans.memory}
+        request |= {"now": budget.now, "deadline": budget.now + time_for_work(budget)}
+        self._loans.lend(part, request | {"left": self._left(budget), "seconds": seconds})
+
+    def _settle(self, part: Part | None, report: Record | None, budget: Budget) -> None:
+        if part is None:
+            self._end = max(self._end, budget.now + _SHARD_SHARE * self._length)
             return
-        whole = total(part.weight for part in (*self._waiting, *self._lent))
-        while self._waiting and len(self._lent) < threads:
-            part = heapq.heappop(self._waiting)
-            if part.known.exact or part.known.upper <= self.floor:
-                continue
-            seconds = part.seconds * (_GROWTH if part.tried else 1)
-            seconds = min(seconds if 2 * seconds < left else left, _LONGEST)
-            heavy = part.weight > whole + math.log2(1.9 / threads)
-            scarce = len(self._waiting) + len(self._lent) + 1 < threads
-            spent = part.tried and (heavy or seconds < 1.5 * part.seconds)
-            if not ((scarce or spent) and self._split(part)):
-                self._send(part, seconds, extra)
-
-    def _send(self, part: Part, seconds: float, extra: Record) -> None:
+        del self._due[part]
+        if report is None or "shard" not in report:  # Its worker had no guide yet.
+            self._waiting.append(part)
+            return
         self.shards += 1
-        options: dict[str, Any] = {"time": seconds, "memory": self._loans.memory}
-        options |= {"method": self._options.method, "guide": self._options.guide}
-        options["seed"] = self._options.seed + self.shards
-        self._loans.lend(part, {"fixed": part.fixed, "options": options} | extra)
-        self._lent.add(part)
-        part.seconds = seconds
-
-    def _split(self, part: Part) -> bool:
-        if len(part.fixed) == len(self._cutset):
-            cut = best_cut(self._tree._replace(kept=~self._cuttable), downward=True)
-            if cut is None:
-                return False
-            self._cutset.append(cut)
-            self._tree = self._tree.fixing(np.array([cut]))
-        variable = self._cutset[len(part.fixed)]
-        count = int(self._tree.outline.cards[variable])
-        for state in range(count):
-            child = Part(Finding(upper=part.known.upper), (*part.fixed, (variable, state)), part)
-            child.weight, child.seconds = part.weight - math.log2(count), part.seconds
-            part.children.append(child)
-            heapq.heappush(self._waiting, child)
-        return True
-
-    def _learn(self, part: Part, finding: Finding) -> None:
-        known = part.known = part.known.meet(finding)
-        gap = max(-math.expm1((known.lower - known.upper) * math.log(2)), 2.0**-60)
-        part.weight = NOTHING if known.upper == NOTHING else known.upper + math.log2(gap)
-        part.tried = True
-        while (parent := part.parent) is not None:
-            parent.known = parent.known.meet(self._together([at.known for at in parent.children]))
-            part = parent
+        part.learn(finding_from(report["shard"], self._shares), report["seconds"], self._together)
+        if NOTHING < (weight := self._weigh(part.known)) < math.inf:
+            part.weight = weight
+        if report["cramped"] and self._is_open(part) and len(part.shard) < len(self._cutset):
+            self._split(part)

@@ -37,7 +37,7 @@ def start_resume(path: str | os.PathLike[str], **options: Unpack[Keywords]) -> R
         saved = DEFAULTS.updated(kept | {"seed": kept["seed"] + 1, "save": path})
     chosen = saved.updated(options)
     if chosen.cluster is not None:  # Before the file can be blamed for a wrong address.
-        from procnet.cluster.coordinator import admit
+        from procnet.cluster.session import admit
 
         admit(chosen)
     with blaming(path):
@@ -48,7 +48,7 @@ def start_resume(path: str | os.PathLike[str], **options: Unpack[Keywords]) -> R
 def _solver(record: Record, problem: Problem, options: Options) -> Solver[Any]:
     solver: Marginals | Weighing
     if record["question"] == "explain":
-        from procnet.queries.explain_long import LongExplaining
+        from procnet.queries.explain.long import LongExplaining
 
         explaining = LongExplaining(problem, max(int(record["top"]), 1), options)
         explaining.restore(record["standing"])

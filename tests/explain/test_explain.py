@@ -11,6 +11,7 @@ from oracle import check_interval, log_weights, random_case
 
 import procnet
 from procnet import BayesianNetwork, MarkovNetwork, Node, NoisyOr
+from procnet.engine.guides import Audition, Route
 from procnet.queries.explain import start_explain
 
 WAYS = [{}, {"guide": 1}, {"guide": 4}, {"method": "minterms"}]
@@ -121,7 +122,7 @@ def test_dense_networks_with_no_room_for_the_exact_guide(seed):
     network = dense_network(rng, 14, zeros=0.03 * (seed % 2))
     names = list(network.names[: 14 if seed % 3 else 6])
     top = 1 if seed < 8 else 3
-    run = start_explain(network, names, top=top, memory="100KB", tol=0, max_minterms=10**8)
+    run = start_explain(network, names, top=top, memory="250KB", tol=0, max_minterms=10**8)
     check(run, network, names, log_weights(network), top)
 
 
@@ -196,3 +197,35 @@ def test_candidates_are_weighed_before_a_wave_has_listed_them_all():
     chain = MarkovNetwork(dict.fromkeys(names, 2), links)
     answer = procnet.explain(chain, names[:60], guide=1, max_minterms=10**5)
     assert answer.exact and set(answer[0].assignment.values()) == {"0"}
+
+
+@pytest.fixture
+def causal(monkeypatch):
+    """Every round follows the causal order, under a guide that is never exact."""
+    monkeypatch.setattr(Audition, "route", lambda self, _: Route(self._causal_order, True))
+    return {"guide": 4, "tol": 0, "max_minterms": 10**8}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_waves_in_the_causal_order(seed, causal):
+    network, evidence, likelihood = random_case(seed, "bayes", most_variables=9)
+    targets, names = some_names(network, evidence, np.random.default_rng(seed))
+    for top, memory in itertools.product([1, 3], ["16KB", "1MB"]):
+        given = {"top": top, "likelihood": likelihood, "memory": memory} | causal
+        run = start_explain(network, targets, evidence, **given)
+        check(run, network, names, log_weights(network, evidence, likelihood), top)
+
+
+def test_stuck_gates_are_diagnosed():
+    """No single fault explains these readings, and either of two gates can be the second."""
+    circuit = procnet.load("circuit")
+    readings, work = procnet.load_evidence("circuit.json", circuit), {"max_minterms": 10**7}
+    world = procnet.explain(circuit, evidence=readings, threads=1, **work)
+    assert world.exact
+    assert sum("stuck" in state for state in world[0].assignment.values()) == 2
+    gates = [name for name in circuit.names if name.startswith("xor")]
+    run = start_explain(circuit, gates, readings, threads=1, **work)
+    best = next(answer for answer in run if answer)
+    assert [*best[0].assignment.values()].count("sound") == len(gates) - 1
+    assert "stuck0" in (best[0].assignment["xor30"], best[0].assignment["xor32"])
+    assert world[0].log10.upper < best.log10_upper

@@ -2,34 +2,34 @@ from concurrent.futures import Future
 
 import numpy as np
 import pytest
-from longrun_cases import take_no_short_cuts
+from longrun_cases import skip_the_prelude, take_no_short_cuts
 
-from procnet.cluster import coordinator
 from procnet.cluster.desk import Desk, Parcel
 from procnet.formats.records import pack, unpack
 
 
 @pytest.fixture
 def cluster(monkeypatch):
-    """A Session whose tasks end in any order, run twice, are cut short, or are lost."""
+    """A Session whose tasks go to any worker, end in any order, run twice, stop or are lost."""
 
     class Unreliable:
         threads, memory = 3, 1 << 26
-        rng, parcels = np.random.default_rng(0), {}
+        rng, placing = np.random.default_rng(0), np.random.default_rng(1)
 
         def __init__(self, target, options):
-            self.tasks = []
+            self.tasks, self.workers = [], [{} for _ in range(self.threads)]
 
         def submit(self, work, parcels, request):
-            future, held = Future(), [self.parcels.setdefault(at, Parcel(at)) for at in parcels]
-            self.tasks.append((future, work, held, request))
+            self.tasks.append((future := Future(), work, parcels, request))
             return future
 
         def check(self):
             if not self.tasks:
                 return
-            future, work, held, request = self.tasks.pop(self.rng.integers(len(self.tasks)))
+            future, work, parcels, request = self.tasks.pop(self.rng.integers(len(self.tasks)))
             for _ in range(self.rng.integers(1, 3)):
+                worker = self.workers[self.placing.integers(self.threads)]
+                held = [worker.setdefault(at, Parcel(at)) for at in parcels]
                 patience = iter(range(self.rng.choice([1, 2, 3, 10, 10**6])))
                 desk = Desk(held, lambda patience=patience: next(patience, None) is None)
                 report = pack(work(desk, unpack(request)))
@@ -50,5 +50,5 @@ def cluster(monkeypatch):
     monkeypatch.setattr("procnet.cluster.session.Session", Unreliable)
     monkeypatch.setattr("procnet.cluster.loans.TURN_SECONDS", 0.0)
     monkeypatch.setattr("procnet.cluster.slices._NEWS_SECONDS", 0.0)
-    monkeypatch.setattr(coordinator, "PRELUDE_SECONDS", 0.0)
+    skip_the_prelude(monkeypatch)
     return {"cluster": "unreliable", "time": 1000, "tol": 0}

@@ -1,8 +1,10 @@
-"""Models and settings that make small problems take the paths of long runs."""
+"""Models, settings and checks for small problems that take the paths of long runs."""
 
 import itertools
 
 import numpy as np
+import pytest
+from oracle import log_weights
 
 from procnet import Factor, MarkovNetwork
 
@@ -24,6 +26,28 @@ def grid(side, seed=0):
 
 def take_no_short_cuts(monkeypatch):
     monkeypatch.setattr("procnet.engine.auto.solve_directly", lambda *_: None)
+
+
+def skip_the_prelude(monkeypatch):
+    for module in ("coordinator", "explaining"):
+        monkeypatch.setattr(f"procnet.cluster.{module}.PRELUDE_SECONDS", 0.0)
+
+
+def check_ranking(answers, network, evidence, likelihood, targets, top):
+    """Every weight and the upper bound hold at every moment, and the last has the true best."""
+    logs = log_weights(network, evidence, likelihood)
+    others = tuple(at for at, name in enumerate(network.names) if name not in targets)
+    table = np.logaddexp.reduce(logs, others) / np.log(np.longdouble(10))
+    names = [name for name in network.names if name in targets]
+    for answer in answers:
+        assert table.max() <= answer.log10_upper
+        places = [tuple(int(at.assignment[name]) for name in names) for at in answer]
+        assert len(set(places)) == len(places)
+        for place, (_, log10) in zip(places, answer, strict=True):
+            assert log10.lower <= table[place] <= log10.upper
+    best = np.sort(table[table > -np.inf].astype(float))[::-1][:top]
+    assert answer.stop in FINISHED
+    assert [float(table[place]) for place in places] == pytest.approx(best, abs=1e-6)
 
 
 def agree(one, other):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas
 import pytest
-from longrun_cases import FINISHED, grid
+from longrun_cases import check_ranking, grid, skip_the_prelude
 from oracle import log_weights, random_case
 
 import procnet
@@ -11,23 +11,6 @@ from procnet.cluster.loans import Loans
 from procnet.cluster.session import ClusterLost
 from procnet.queries.explain import start_explain
 from procnet.queries.resume import start_resume
-
-
-def check_ranking(answers, network, evidence, likelihood, targets, top):
-    """Every weight and the upper bound hold at every moment, and the last has the true best."""
-    logs = log_weights(network, evidence, likelihood)
-    others = tuple(at for at, name in enumerate(network.names) if name not in targets)
-    table = np.logaddexp.reduce(logs, others) / np.log(np.longdouble(10))
-    names = [name for name in network.names if name in targets]
-    for answer in answers:
-        assert table.max() <= answer.log10_upper
-        places = [tuple(int(at.assignment[name]) for name in names) for at in answer]
-        assert len(set(places)) == len(places)
-        for place, (_, log10) in zip(places, answer, strict=True):
-            assert log10.lower <= table[place] <= log10.upper
-    best = np.sort(table[table > -np.inf].astype(float))[::-1][:top]
-    assert answer.stop in FINISHED
-    assert [float(table[place]) for place in places] == pytest.approx(best, abs=1e-6)
 
 
 def possible_cases(count):
@@ -99,7 +82,7 @@ def test_a_table_is_finished_here_if_the_cluster_is_lost(cases, cluster, monkeyp
 
 
 def test_both_on_real_workers(cases, monkeypatch):
-    monkeypatch.setattr("procnet.cluster.coordinator.PRELUDE_SECONDS", 0.0)
+    skip_the_prelude(monkeypatch)
     network, local = grid(6), {"cluster": "local", "threads": 1, "time": 1000}
     best = procnet.explain(network, top=3, **local)
     assert best.notes["shards"]

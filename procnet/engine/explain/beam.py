@@ -1,10 +1,8 @@
-"""One wave that maximises: it offers what completes, and bounds all that does not.
+"""One wave along a course: it offers what completes, and bounds all that does not.
 
 A minterm's mass is at least the weight of any assignment that extends it. So what was neither
 offered nor beaten by an equal key weighs at most the heaviest that was shed, pruned or left over.
-
-For the one best assignment keys forget and merge, and the winner is traced back through the record.
-For several, or where the guide only bounds the sums, each key remembers its whole assignment.
+In a wave that adds, an assignment weighs at most what it completed, plus all that was shed.
 """
 
 from collections.abc import Sequence
@@ -12,55 +10,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from procnet.arrays import Ints, Words
-from procnet.engine.explain.goal import Goal
+from procnet.arrays import Words
+from procnet.engine.explain.course import Course
 from procnet.engine.explain.ranking import Ranking, spare_candidates
-from procnet.minterms.guided import Wiring, wire
 from procnet.minterms.trace import Tracer
 from procnet.runtime import tasks
 from procnet.runtime.batch import NOTHING, Batch, heaviest, indexed
 from procnet.runtime.budget import Budget
-from procnet.runtime.finding import Finding, solved
+from procnet.runtime.finding import Finding, bounded, solved
 from procnet.runtime.pipeline import Node, Wave, whole
-from procnet.tables.guide import Guide
+from procnet.tables.contraction import ROUNDING
 
 _LANE_WIDTH = 1 << 14
 _MOST_LANES = 128
 
 
-class Course(NamedTuple):
-    """A finished guide, with a node for each chosen variable."""
-
-    goal: Goal
-    guide: Guide
-    wiring: Wiring
-    merges: bool
-    weighs: bool
-    """Whether every sum is solved, so that a completed mass is a true weight."""
-
-    def assignments(self, keys: Words) -> Ints:
-        """Of keys that have forgotten nothing."""
-        states = np.zeros((len(keys), len(self.goal.chosen)), np.int64)
-        for node in self.wiring.nodes:
-            states[:, node.variable] = self.wiring.slots.states(keys, node.variable)
-        return states
-
-    def widest(self, memory: float) -> int:
-        """The width of a wave that fits in so many bytes."""
-        batches = 4 * int(self.goal.graph.cards.max(initial=1)) + 4
-        batches += len(self.wiring.nodes) * self.merges
-        return max(int(memory / (batches * (8 * self.wiring.words + 8))), 1)
-
-
-def course_of(goal: Goal, guide: Guide, several: bool) -> Course:
-    buckets = guide.plan.buckets
-    weighs = bool(goal.chosen[buckets.variable[~buckets.solved]].all())
-    merges = weighs and not several
-    wiring = wire(guide, () if merges else np.flatnonzero(goal.chosen).tolist())
-    # The summed variables come below all the chosen, and their messages stay in the mass.
-    nodes = [node for node in wiring.nodes if goal.chosen[node.variable]]
-    nodes = nodes if merges else [node._replace(forgets=False) for node in nodes]
-    return Course(goal, guide, wiring._replace(nodes=nodes), merges, weighs)
+class Bounds(NamedTuple):
+    upper: float
+    """Of every assignment that the course allows."""
+    unseen: float
+    """Of those that were not offered."""
 
 
 class _Pruned(NamedTuple):
@@ -91,15 +60,15 @@ class Beam:
         ranking.allow(self._error)
         self._floor = ranking.floor - 2 * self._error - self._root
         nodes: Sequence[Node] = tracer.watching(wiring, self._root) if tracer else wiring.nodes
-        if self._floor > NOTHING:
+        if self._floor > NOTHING and not course.goal.adds:
             nodes = [_Pruned(node, self._floor) for node in nodes]
-        self._pipeline = wiring.pipeline(maximise=True)
+        self._pipeline = wiring.pipeline(maximise=not course.goal.adds)
         self._pipeline.nodes = nodes
         # A lane has a quota of its own, so only a single lane is sure to keep the heaviest.
-        shared = not (guide.plan.buckets.is_whole or tracer) and width >= _LANE_WIDTH
+        shared = not (course.is_exact or tracer) and width >= _LANE_WIDTH
         lanes = min(threads * max(width // (threads * _LANE_WIDTH), 1), _MOST_LANES)
         lanes = lanes if shared else 1
-        self._pipeline.begin(Wave(width // lanes, 0, lanes, None, int(course.merges)))
+        self._pipeline.begin(Wave(width // lanes, 0, lanes, None, int(course.is_traced)))
         self._trail: _Trail | None = None
 
     @property
@@ -107,29 +76,23 @@ class Beam:
         """Whether a wider wave would have taken more."""
         return bool(self._pipeline.ledger.shed)
 
-    def step(self, budget: Budget) -> bool:
-        """Work until the budget says stop, or the wave is over and has been reported."""
+    def step(self, budget: Budget) -> Bounds | None:
+        """Work until the budget says stop, or the wave is over and has made its offers."""
         pipeline, course = self._pipeline, self._course
         if not pipeline.idle:
             tasks.drive(pipeline, budget)
             if not pipeline.idle:
-                return False
-        results, left_over = pipeline.results(), NOTHING
-        if not course.merges:
+                return None
+        results, missing = pipeline.results(), pipeline.ledger.missing(pipeline.held)
+        if course.goal.adds:
+            return self._offer_sums(results, self._root + missing)
+        peak = left_over = float(results.masses.max(initial=NOTHING))
+        if not course.is_traced:
             left_over = self._offer(results)
-        elif results.size:
-            self._trail = self._trail or _Trail(course, results.keys)
-            while self._trail.node:
-                if budget.stop:
-                    return False
-                released = whole(pipeline.record[self._trail.node - 1])[0]
-                self._trail.step_back(released)
-                budget.charge(3e-5 + 1e-8 * released.size)
-            left_over = float(results.masses[0])
-            self._ranking.offer_one(self._trail.states, self._root + left_over, self._error)
-        unseen = max(pipeline.ledger.missing(pipeline.held), left_over, self._floor)
-        self._ranking.bound_unseen(self._root + unseen + self._error)
-        return True
+        elif results.size and not self._trace(results.keys, peak, budget):
+            return None
+        unseen = max(missing, left_over, self._floor)
+        return Bounds(*(self._root + mass + self._error for mass in (max(peak, unseen), unseen)))
 
     def _offer(self, results: Batch) -> float:
         """Offer the heaviest results, and return the heaviest of the rest."""
@@ -142,6 +105,30 @@ class Beam:
         ]
         self._ranking.offer(course.assignments(kept.keys), weights)
         return float(rest.masses.max(initial=NOTHING))
+
+    def _offer_sums(self, results: Batch, missing: float) -> Bounds:
+        """All the missing mass might belong to any one assignment."""
+        cards = self._course.goal.graph.cards
+        error = self._error + 4 * ROUNDING * self._pipeline.sent * int(cards.max(initial=1))
+        kept, rest = heaviest(results, self._ranking.top)
+        *weights, others = (
+            bounded(self._root + float(mass), missing, error)
+            for mass in (*kept.masses, rest.masses.max(initial=NOTHING))
+        )
+        self._ranking.offer(self._course.assignments(kept.keys), weights)
+        return Bounds(max(weight.upper for weight in (*weights, others)), others.upper)
+
+    def _trace(self, key: Words, mass: float, budget: Budget) -> bool:
+        """Offer the winner, unless the budget says stop first."""
+        trail = self._trail = self._trail or _Trail(self._course, key)
+        while trail.node:
+            if budget.stop:
+                return False
+            released = whole(self._pipeline.record[trail.node - 1])[0]
+            trail.step_back(released)
+            budget.charge(3e-5 + 1e-8 * released.size)
+        self._ranking.offer_one(trail.states, self._root + mass, self._error)
+        return True
 
 
 class _Trail:

@@ -10,7 +10,6 @@ import numpy as np
 from procnet.arrays import Flags, Floats, Ints
 from procnet.engine.explain.descent import descend
 from procnet.engine.explain.goal import Goal
-from procnet.engine.explain.guides import new_guide
 from procnet.engine.explain.landscape import Landscape
 from procnet.engine.fitting import finish_pass
 from procnet.jit import kernel
@@ -41,7 +40,7 @@ class Blocks:
             price, size = rough_price(buckets)
             if price < seconds and size < memory:
                 self._size = min(self._size * 1.1, len(self._centres))
-                guide = new_guide(part, buckets, states, budget)
+                guide = part.guide(buckets, states, budget)
                 solvable = finish_pass(guide, budget) is not None and guide.bound > NOTHING
                 return descend(part, guide, states) if solvable else states
             self._size = max(self._size * 0.85, 1.0)

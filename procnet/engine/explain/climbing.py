@@ -32,8 +32,8 @@ _PATIENCE = 40
 class Climber:
     def __init__(self, goal: Goal, land: Landscape, ranking: Ranking, seed: int) -> None:
         self._goal, self._land, self._ranking = goal, land, ranking
-        rng, self._sums = np.random.default_rng(seed), bool(goal.summed.any())
-        self._rng = rng
+        self._rng = rng = np.random.default_rng(seed)
+        self._sums = bool(goal.summed.any())
         self._begin_ascent()
         self._world, self._weight = np.zeros(len(goal.chosen), np.int64), NOTHING
         self._moves: list[Callable[[float, float, Budget], None]] = [

@@ -7,9 +7,8 @@ each node, so the memory does not grow with the number of solutions.
 import numpy as np
 
 from procnet.arrays import Ints
-from procnet.engine.explain.beam import Course, course_of
+from procnet.engine.explain.course import Course, course_of
 from procnet.engine.explain.goal import goal_of, original_states
-from procnet.engine.explain.guides import fitting_buckets, new_guide
 from procnet.engine.fitting import finish_pass
 from procnet.engine.reduced import reduce
 from procnet.plan.order import min_fill
@@ -35,8 +34,8 @@ class Enumeration:
         self._goal = goal = goal_of(self._reduction)
         order = min_fill(goal.outline, goal.chosen.astype(np.int64))
         seconds = min(_GUIDE_SHARE * budget.left, _GUIDE_SECONDS)
-        buckets = fitting_buckets(goal, order, seconds, budget.memory / 2, most_entries, budget)
-        self._guide = new_guide(goal, buckets, np.zeros_like(order), budget)
+        buckets = goal.largest_buckets(order, most_entries, seconds, budget.memory / 2, budget)
+        self._guide = goal.guide(buckets, np.zeros_like(order), budget)
         self._rows = 1
 
     @property

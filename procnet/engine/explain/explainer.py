@@ -1,13 +1,16 @@
 """A problem whose targets are to be maximised, and all that has been found and proved so far."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from procnet.arrays import Ints
-from procnet.engine.explain.goal import original_states
+from procnet.engine.explain.goal import Goal, goal_of, original_states
 from procnet.engine.explain.ranking import Ranking, Standing
-from procnet.engine.explain.search import Search
+from procnet.engine.explain.rounds import Rounds
+from procnet.engine.explain.timetable import Timetable
+from procnet.engine.guides import Audition
 from procnet.engine.inquiry import at_first_sight
 from procnet.engine.reduced import Reduction, reduce
 from procnet.errors import InputError
@@ -19,6 +22,15 @@ from procnet.runtime.options import Options
 _METHODS = ("auto", "exact", "minterms")
 
 
+class Search(NamedTuple):
+    """All that exists once the problem has been simplified, if any world is left."""
+
+    reduction: Reduction
+    goal: Goal
+    timetable: Timetable
+    rounds: Rounds
+
+
 class Explainer:
     """A Solver, but for its `answer`. See `Ranking` for the `grain`."""
 
@@ -28,41 +40,49 @@ class Explainer:
                 f"the method {options.method!r} cannot maximise: use {', '.join(_METHODS)}"
             )
         self.problem, self._options = problem, options
-        self._ranking = Ranking(top, at_first_sight(problem._replace(targets=())).upper, grain)
-        self._reduction: Reduction | None = None
-        self._search: Search | None = None
+        self.ranking = Ranking(top, at_first_sight(problem._replace(targets=())).upper, grain)
+        self.search: Search | None = None
 
     @property
     def standing(self) -> Standing:
-        return self._ranking.standing
+        return self.ranking.standing
 
     @property
     def error(self) -> float:
         """How far simplification can have moved any weight."""
-        return self._reduction.error if self._reduction else 0.0
+        return self.search.reduction.error if self.search else 0.0
 
     @property
     def notes(self) -> dict[str, object]:
-        return {"method": self._search.method if self._search else "exact"}
+        return {"method": self.search.rounds.method if self.search else "exact"}
 
     def states(self, standing: Standing) -> Ints:
         """The targets' states, with a row for each of the best."""
-        if self._reduction is None or not standing.best:
+        if self.search is None or not standing.best:
             return np.zeros((0, len(self.problem.targets)), np.int64)
-        return original_states(self._reduction, np.array([at.states for at in standing.best]))
+        return original_states(self.search.reduction, np.array([at.states for at in standing.best]))
+
+    def simplify(self) -> None:
+        """The first step."""
+        options, ranking = self._options, self.ranking
+        if (reduction := reduce(self.problem, keep_all=options.guide == 1)) is None:
+            ranking.bound_all(NOTHING)
+            return
+        ranking.allow(reduction.error)
+        goal = goal_of(reduction)
+        timetable = Timetable(goal, ranking, Audition(reduction), options.seed)
+        self.search = Search(reduction, goal, timetable, Rounds(reduction, goal, ranking, options))
 
     def step(self, budget: Budget) -> bool:
-        before = self.standing
-        if self._search is not None:
-            self._search.step(budget)
-        elif reduction := reduce(self.problem, keep_all=self._options.guide == 1):
-            self._reduction = reduction
-            self._ranking.allow(reduction.error)
-            self._search = Search(reduction, self._ranking, self._options)
-        else:
-            self._ranking.bound_all(NOTHING)
-        after = self.standing
-        return (before.best, before.upper, before.proved) != (after.best, after.upper, after.proved)
+        before, search = self.standing, self.search
+        if search is None:
+            self.simplify()
+        elif not search.rounds.resting:
+            search.rounds.step(budget)
+            search.timetable.audition.credit(search.rounds.upper)
+        elif agenda := search.timetable.advance(budget):
+            search.rounds.begin(agenda, budget)
+        return self.standing.differs_from(before)
 
     def verdict(self, tol: float) -> Stop | None:
         """Within `tol`, nothing left out beats the last, and each weight is that narrow."""
@@ -71,9 +91,9 @@ class Explainer:
             return "exact"
         best = standing.best
         if (
-            len(best) == self._ranking.top
+            len(best) == self.ranking.top
             and standing.rival - best[-1].weight.lower <= slack
             and all(at.weight.upper - at.weight.lower <= slack for at in best)
         ):
             return "tolerance"
-        return "memory" if self._search and self._search.stalled else None
+        return "memory" if self.search and self.search.rounds.stalled else None

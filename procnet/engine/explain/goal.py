@@ -1,15 +1,21 @@
 """What is to be maximised, after simplification, and the way back to the user's states."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from procnet.arrays import Flags, Ints, starts_of
+from procnet.engine.fitting import largest_buckets
 from procnet.engine.reduced import Reduction
 from procnet.model.factor_graph import FactorGraph
 from procnet.plan.buckets import Buckets, eliminate
 from procnet.plan.outline import Outline, flagged
 from procnet.plan.problem import Problem
+from procnet.runtime.budget import Budget
+from procnet.tables.guide import Guide, GuidePlan
+
+_MOST_ENTRIES = 1 << 30
 
 
 class Goal(NamedTuple):
@@ -23,6 +29,8 @@ class Goal(NamedTuple):
     chosen: Flags
     error: float = 0.0
     """How far rounding has moved any weight since simplification."""
+    adds: bool = False
+    """Whether its guides sum the chosen variables too, and so can follow the causal order."""
 
     @property
     def summed(self) -> Flags:
@@ -37,6 +45,23 @@ class Goal(NamedTuple):
         """A tape can only sum, so no chosen variable's bucket counts as solved."""
         unsolved = self.chosen | (limit == 1)
         return eliminate(self.outline, order, limit=limit, unsolved=unsolved)
+
+    def largest_buckets(
+        self, order: Ints, most: float, seconds: float, memory: float, budget: Budget
+    ) -> Buckets:
+        """Of the largest guide that fits, with no product of more than `most` entries."""
+        if not len(self.outline.scopes.variables):
+            return self.buckets(order)
+        split, most = partial(self.buckets, order), min(most, _MOST_ENTRIES)
+        return largest_buckets(split, most, max(seconds, 0.0), memory, budget)
+
+    def guide(self, buckets: Buckets, states: Ints, budget: Budget) -> Guide:
+        """Yet to be built. The variables that the outline leaves out are in these `states`."""
+        budget.charge(3e-4 + 1e-6 * len(buckets.sizes))
+        plan = GuidePlan(self.graph, buckets, np.where(self.chosen, float(self.adds), 1.0))
+        if self.adds:
+            plan.favour_leaves()
+        return Guide(plan, states, budget.workers.count)
 
 
 def goal_of(reduction: Reduction) -> Goal:

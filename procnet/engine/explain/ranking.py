@@ -42,6 +42,10 @@ class Standing(NamedTuple):
     """How many of the best are known to be in their place."""
     exact: bool = False
 
+    def differs_from(self, other: "Standing") -> bool:
+        """In anything that an answer shows."""
+        return (self.best, self.upper, self.proved) != (other.best, other.upper, other.proved)
+
 
 class Ranking:
     """All weights are multiples of `grain`, if that is not 0, so a smaller gap is no gap."""
@@ -49,7 +53,9 @@ class Ranking:
     def __init__(self, top: int, upper: float, grain: float = 0.0) -> None:
         self.top, self._grain = top, grain
         self._weights: dict[bytes, Finding] = {}
-        self._unseen, self._error, self._spare = upper, 0.0, 0
+        self._unseen, self._spare = upper, 0
+        self.error = 0.0
+        """The most rounding that has been allowed for."""
         self.standing = Standing(upper=upper)
         self._update()
 
@@ -71,7 +77,7 @@ class Ranking:
 
     def allow(self, error: float) -> None:
         """Weights that differ by no more than this rounding count as tied."""
-        self._error = max(self._error, error)
+        self.error = max(self.error, error)
 
     def offer(self, assignments: Ints, weights: Iterable[Finding]) -> None:
         self._spare = spare_candidates(assignments.shape[1])
@@ -96,7 +102,7 @@ class Ranking:
 
     @property
     def _tie(self) -> float:
-        return max(8 * self._error, 0.9 * self._grain)
+        return max(8 * self.error, 0.9 * self._grain)
 
     def _update(self, upper: float = math.inf) -> None:
         ranked = sorted(self._weights.items(), key=lambda item: -item[1].lower)

@@ -9,7 +9,7 @@ from procnet.engine.run import Progress, Run
 from procnet.errors import InputError
 from procnet.model.network import Network
 from procnet.plan.problem import Problem
-from procnet.queries.explanations import Explanations
+from procnet.queries.explain.explanations import Explanations
 from procnet.queries.posing import (
     DEFAULTS,
     Conditions,
@@ -81,7 +81,7 @@ def _start(
     problem = problem._replace(targets=targets_of(problem, targets))
     top = _checked(top, problem, options)
     if options.save or options.cluster:
-        from procnet.queries.explain_long import LongExplaining
+        from procnet.queries.explain.long import LongExplaining
 
         return Run(LongExplaining(problem, top, options), options)
     return Run(Explaining(problem, top, options), options)

@@ -1,0 +1,51 @@
+"""An explanation that is saved, or spread over a cluster."""
+
+from procnet.engine.records import fingerprint, problem_record
+from procnet.engine.standings import assignments_of, offer_record, standing_record, widened
+from procnet.formats.records import Record
+from procnet.plan.problem import Problem
+from procnet.queries.explain import Explaining
+from procnet.runtime.budget import Budget, Stop
+from procnet.runtime.finding import Finding
+from procnet.runtime.options import Options
+
+
+class LongExplaining(Explaining):
+    def __init__(self, problem: Problem, top: int, options: Options) -> None:
+        super().__init__(problem, top, options)
+        self.simplify()
+        self._fingerprint = self.search and fingerprint(self.search.reduction.problem)
+        self._contest = None
+        if options.cluster is not None:
+            from procnet.cluster.explaining import Contest
+            from procnet.cluster.session import admit
+
+            admit(options)
+            self._contest = self.search and Contest(self, self.search, options)
+
+    @property
+    def notes(self) -> dict[str, object]:
+        return super().notes | (self._contest.notes if self._contest else {})
+
+    def step(self, budget: Budget) -> bool:
+        if self._contest is None or self._contest.is_left_here(budget):
+            return super().step(budget)
+        return self._contest.step(budget)
+
+    def verdict(self, tol: float) -> Stop | None:
+        verdict = super().verdict(tol)
+        return self._contest.overrule(verdict) if self._contest else verdict
+
+    def record(self) -> Record:
+        standing = standing_record(self) | {"fingerprint": self._fingerprint}
+        question = {"question": "explain", "top": self.ranking.top, "standing": standing}
+        return question | problem_record(self.problem)
+
+    def restore(self, standing: Record) -> None:
+        if self.search is None:
+            return
+        same, reduction = standing["fingerprint"] == self._fingerprint, self.search.reduction
+        error, ranking = 0.0 if same else standing["error"] + self.error, self.ranking
+        offer_record(ranking, assignments_of(reduction, standing["states"]), standing, error)
+        ranking.bound_unseen(widened(Finding(upper=standing["rival"]), error).upper)
+        ranking.bound_all(widened(Finding(upper=standing["upper"]), error).upper)
