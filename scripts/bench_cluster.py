@@ -22,8 +22,8 @@ from harness import DATA, print_header, print_row
 from kill_trial import grid
 
 import procnet
+from procnet.cluster.client import LOOPBACK
 from procnet.cluster.coordinator import Coordinator
-from procnet.cluster.session import LOOPBACK
 from procnet.cluster.slices import Slices
 
 OPTIONS = {"time": 3600, "tol": 1e-9}

@@ -3,7 +3,8 @@
 
    A shard is a set of worlds. Each world has a mass of its own, so the bounds are true exactly
    when every world is either counted once or in one open shard. The ledger of one shard on one
-   worker is the ordinary engine's.
+   worker is the ordinary engine's. These are the shards of an exact sum, whose reports are added.
+   A survey's reports are intersected (Part.learn), so none of these faults can make it false.
 
    Action    Code
    Branch    Slices._lend, which calls Exact.branch when shards are scarce

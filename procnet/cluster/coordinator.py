@@ -15,7 +15,7 @@ from procnet.cluster.model import model_parcel
 from procnet.cluster.orders import Orders, anneal
 from procnet.cluster.session import PRELUDE_SECONDS, ClusterLost, admit, connect, give_up
 from procnet.cluster.slices import Slices, plan_parcel, play
-from procnet.cluster.sums import Summing
+from procnet.cluster.sums import SumSurvey
 from procnet.engine.auto import Auto, Scheduler
 from procnet.engine.exact import Exact, Slicing
 from procnet.plan.problem import Problem
@@ -80,9 +80,11 @@ class Coordinator:
         return Orders(problem, search, loans, self._options.seed << 20)
 
     @cached_property
-    def _summing(self) -> Summing:
+    def _sum(self) -> SumSurvey:
         assert self.auto.scheduler is not None
-        return Summing(self.auto.reduction, self.auto.scheduler.search, self._model, self._options)
+        return SumSurvey(
+            self.auto.reduction, self.auto.scheduler.search, self._model, self._options
+        )
 
     def _spread(self, scheduler: Scheduler, budget: Budget) -> Finding | None:
         start, threads = budget.now, connect(self._options).threads
@@ -107,7 +109,7 @@ class Coordinator:
     def _survey(
         self, end: float, search: OrderSearch, threads: int, budget: Budget
     ) -> Finding | None:
-        start, summing, survey = budget.now, self._summing, self._summing.survey
+        start, survey = budget.now, self._sum.survey
         if end == math.inf and any(self._prospects(search, max(threads, 1), budget)):
             survey.stop()  # Workers have joined, or the run has more time.
             end = start
@@ -115,8 +117,8 @@ class Coordinator:
             self._survey_end = None
             return None
         if survey.resting:
-            summing.begin_round(end, budget)
-        finding = summing.step(budget)
+            self._sum.begin_round(end, budget)
+        finding = self._sum.step(budget)
         self._surveyed += budget.now - start
         self._note("minterms", threads, survey.shards)
         return finding

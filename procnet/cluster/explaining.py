@@ -27,12 +27,15 @@ from procnet.runtime.finding import Finding
 from procnet.runtime.options import Options
 
 
-class Contest:
+class ExplanationSurvey:
     """The coordinator's side, which sets each round's agenda and keeps the ranking."""
 
     def __init__(self, explainer: Explainer, search: Search, options: Options) -> None:
         self._explainer, self._search, self._options = explainer, search, options
-        question = {"top": explainer.ranking.top, "same": fingerprint(search.reduction.problem)}
+        question = {
+            "top": explainer.ranking.top,
+            "fingerprint": fingerprint(search.reduction.problem),
+        }
         parcel = pack(problem_record(explainer.problem) | question)
         loans = Loans[Part | None](options, explain, [parcel])
         self._survey = Survey(loans, search.goal.graph.cards, 0, _highest, self._excess)
@@ -56,7 +59,7 @@ class Contest:
         before, survey = self._explainer.standing, self._survey
         try:
             if survey.resting and (agenda := self._search.timetable.advance(budget)):
-                self._begin_round(agenda, budget)
+                self._begin_round(agenda.shared(), budget)
             elif not survey.resting and (reports := survey.step(budget, self._news)):
                 self._learn([report["whole"] for report in reports])
         except ClusterLost as error:
@@ -111,18 +114,18 @@ def _adopt(explainer: Explainer, search: Search, standing: Record) -> None:
 
 def explain(desk: Desk, request: Record) -> Record:
     """On a worker."""
-    entrant = desk.own(0, lambda question: _Entrant(question, request))
-    _adopt(entrant.explainer, entrant.search, request["standing"])
-    return entrant.attend(desk, request)
+    surveyor = desk.own(0, lambda question: _ExplanationSurveyor(question, request))
+    _adopt(surveyor.explainer, surveyor.search, request["standing"])
+    return surveyor.attend(desk, request)
 
 
-class _Entrant(Surveyor):
+class _ExplanationSurveyor(Surveyor):
     def __init__(self, question: Record, request: Record) -> None:
         self.explainer = Explainer(problem_from(question), question["top"], options_of(request))
         self.explainer.simplify()
         assert self.explainer.search is not None
         self.search, self._rounds = self.explainer.search, self.explainer.search.rounds
-        same = fingerprint(self.search.reduction.problem) == question["same"]
+        same = fingerprint(self.search.reduction.problem) == question["fingerprint"]
         require(same, "this worker's simplification of the model")
 
     def begin(self, request: Record, budget: Budget) -> None:

@@ -1,22 +1,17 @@
-"""The connection to a Dask cluster, which schedules and carries everything.
-
-Nothing here opens a socket beyond loopback, except to the address that the user gave. Dask's own
-defaults would: with no host it probes a public address, and its dashboards bind every interface.
-"""
+"""A run's connection to a Dask cluster, which schedules and carries everything."""
 
 import asyncio
 import logging
-import signal
 import uuid
 import weakref
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
-from importlib import import_module
+from concurrent.futures import Future
+from contextlib import ExitStack
 from time import perf_counter
 from typing import Any
 
-from procnet.cluster.desk import Parcel, Work, distributed, perform
+from procnet.cluster.client import CALL_SECONDS, open_client, quietly
+from procnet.cluster.desk import Parcel, Work, perform
 from procnet.errors import InputError, ProcnetError
 from procnet.runtime.options import Options
 
@@ -24,17 +19,7 @@ PRELUDE_SECONDS = 0.25
 """Of local work before any is spread, which settles an easy question."""
 
 _METHODS = ("auto", "exact", "minterms")
-_CONNECT_SECONDS = 4
-_CALL_SECONDS = 10
 _CENSUS_SECONDS = 1.0
-LOOPBACK: dict[str, Any] = {
-    "host": "127.0.0.1",
-    "protocol": "tcp",
-    "processes": True,
-    "scheduler_port": 0,
-    "dashboard_address": "127.0.0.1:0",
-    "worker_dashboard_address": "127.0.0.1:0",
-}
 
 
 class ClusterLost(ProcnetError):
@@ -73,7 +58,7 @@ class Session:
 
     def __init__(self, target: object, options: Options) -> None:
         with ExitStack() as opened:
-            self._client = client = _client(target, options, opened)
+            self._client = client = open_client(target, options, opened)
             self._tasks: dict[Future[bytes], Any] = {}
             self._parcels: dict[bytes, str] = {}
             opened.callback(_withdraw, client, self._tasks, self._parcels)
@@ -120,7 +105,7 @@ class Session:
     def _share(self, data: bytes) -> str:
         if data not in self._parcels:
             name = self._parcels[data] = f"procnet-{uuid.uuid4().hex}"
-            seconds = _CALL_SECONDS * (6 + len(data) / 1e7)
+            seconds = CALL_SECONDS * (6 + len(data) / 1e7)
             self._call(self._client.register_plugin, Parcel(data), name=name, seconds=seconds)
         return self._parcels[data]
 
@@ -135,7 +120,7 @@ class Session:
         return self._workers
 
     def _call(
-        self, call: Callable[..., Any], *values: Any, seconds: float = _CALL_SECONDS, **named: Any
+        self, call: Callable[..., Any], *values: Any, seconds: float = CALL_SECONDS, **named: Any
     ) -> Any:
         """A call to all workers fails if one dies during it, and is then worth repeating."""
         for _ in range(3):
@@ -152,60 +137,6 @@ class Session:
         raise ClusterLost(reason)
 
 
-def _client(target: object, options: Options, opened: ExitStack) -> Any:
-    if isinstance(target, distributed.Client):
-        if target.asynchronous or target.status != "running":
-            raise InputError("the Dask client must be open, and not asynchronous")
-        return target
-    if not isinstance(target, str) or not target.strip():
-        raise InputError(f"cluster must be an address, 'local' or a Dask client, not {target!r}")
-    address = _start_workers(options.thread_count, opened) if target == "local" else target
-    try:
-        with ThreadPoolExecutor(1) as aside:  # The caller's thread may have a loop of its own.
-            aside.submit(asyncio.run, _greet(address)).result()
-        client = distributed.Client(address, timeout=_CALL_SECONDS, set_as_default=False)
-    except Exception as error:  # Whatever is at that address can make Dask raise anything.
-        reason = "nothing answers there" if isinstance(error, OSError) else error
-        raise InputError(f"cannot reach a Dask scheduler at {target}: {reason}") from None
-    opened.callback(_quietly, client.close, timeout=2)
-    if target == "local":
-        client.run(_prepare_worker)
-    return client
-
-
-async def _greet(address: str) -> None:
-    """A client would wait for ever on a port that is open and silent."""
-    security = distributed.Security().get_connection_args("client")
-    async with (
-        asyncio.timeout(_CONNECT_SECONDS),
-        distributed.rpc(address, connection_args=security) as peer,
-    ):
-        if (await peer.identity())["type"] != "Scheduler":
-            raise InputError("that is the address of a worker")
-
-
-def _start_workers(count: int, opened: ExitStack) -> str:
-    import dask.config
-
-    with dask.config.set({"distributed.worker.profile.enabled": False}):
-        cluster = distributed.LocalCluster(
-            n_workers=count,
-            threads_per_worker=1,
-            memory_limit=0,
-            silence_logs=logging.CRITICAL,
-            **LOOPBACK,
-        )
-    opened.callback(_quietly, cluster.close)
-    return str(cluster.scheduler_address)
-
-
-def _prepare_worker() -> None:
-    """Ctrl-C reaches every process but is the coordinator's. Imports are not on the run's clock."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    for module in ("coordinator", "explaining"):
-        import_module(f"procnet.cluster.{module}")
-
-
 async def _result(task: Any) -> bytes:
     return bytes(await task)
 
@@ -217,10 +148,4 @@ def _withdraw(client: Any, tasks: dict[Future[bytes], Any], parcels: dict[bytes,
         task.release()
     for name in parcels.values():
         if client.status == "running":
-            _quietly(client.sync, client.unregister_worker_plugin, name, callback_timeout=1)
-
-
-def _quietly(tidy: Callable[..., object], *values: object, **named: object) -> None:
-    """The answer must not be lost because a cluster that is gone cannot be tidied."""
-    with suppress(Exception):
-        tidy(*values, **named)
+            quietly(client.sync, client.unregister_worker_plugin, name, callback_timeout=1)

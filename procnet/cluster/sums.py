@@ -24,7 +24,7 @@ from procnet.runtime.finding import Finding
 from procnet.runtime.options import Options
 
 
-class Summing:
+class SumSurvey:
     """The coordinator's side, which sets the length and the order of each round."""
 
     def __init__(
@@ -63,10 +63,10 @@ def _unaccounted(finding: Finding) -> float:
 
 def bound(desk: Desk, request: Record) -> Record:
     """On a worker."""
-    return desk.own(0, lambda _: _Summer(reduced_on(desk), request)).attend(desk, request)
+    return desk.own(0, lambda _: _SumSurveyor(reduced_on(desk), request)).attend(desk, request)
 
 
-class _Summer(Surveyor):
+class _SumSurveyor(Surveyor):
     def __init__(self, problem: Reduced, request: Record) -> None:
         self._rounds, self._known = Rounds(problem, problem.outline, options_of(request)), Finding()
 

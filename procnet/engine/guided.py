@@ -34,6 +34,8 @@ _FIRST_ROUND_SECONDS, _TABLE_SECONDS = 0.01, 5e-6
 _GROWTH = 4
 _LOWER_SHARE, _UPPER_SHARE, _WAVE_SHARE = 0.4, 0.55, 0.55
 """The part of what is left of a round that each phase may take."""
+_SHARED_UPPER_SHARE = 0.7
+"""Where several workers share the waves and samples, those need less of the time."""
 _LOWER_PASSES, _UPPER_PASSES = 45, 9
 """The work on a guide, in first passes, that its size is chosen to leave room for."""
 _FAR = 10
@@ -159,7 +161,8 @@ class Rounds:
         return seconds
 
     def _begin_upper_guide(self, budget: Budget) -> None:
-        share = _UPPER_SHARE / 2.5 if self._waves_lead else _UPPER_SHARE
+        share = _SHARED_UPPER_SHARE if self._guides.route.cutset else _UPPER_SHARE
+        share /= 2.5 if self._waves_lead else 1
         seconds, guides = self._phase(Rounds._fit_guide, share, budget), self._guides
         buckets = guides.largest(seconds / _UPPER_PASSES, budget)
         last = self._fitting and not self._fitting.guide.lower and self._fitting.guide.plan.buckets

@@ -55,7 +55,7 @@ def test_a_saved_explanation_is_not_found_twice_under_constraints(tmp_path):
 
 @pytest.fixture
 def cases(monkeypatch):
-    monkeypatch.setattr("procnet.queries.predict.cluster._SHARD_NUMBERS", 12)
+    monkeypatch.setattr("procnet.queries.predict.shards._SHARD_NUMBERS", 12)
     cells = np.random.default_rng(0).choice(["0", "1", None], (40, 3))
     return pandas.DataFrame(cells, columns=["0_0", "1_2", "2_1"])
 

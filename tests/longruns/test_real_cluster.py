@@ -148,7 +148,7 @@ def test_local_workers_stay_on_loopback_and_end_with_the_run(network, alone):
 
 @pytest.mark.parametrize("listening", [False, True])
 def test_what_cannot_work_is_refused(listening, monkeypatch):
-    monkeypatch.setattr("procnet.cluster.session._CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("procnet.cluster.client._CONNECT_SECONDS", 0.5)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         if listening:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from longrun_cases import check_ranking, grid
+from longrun_cases import agree, check_ranking, grid
 from oracle import Truth, check_run
 
 import procnet
@@ -96,6 +96,16 @@ def test_explanations_hold_whatever_the_guide(seed, motley):
     run = procnet.start_explain(network, targets, evidence, top=top, **motley)
     check_ranking(run, network, evidence, {}, targets, top)
     assert run.answer.notes["shards"]
+
+
+def test_formulas_reach_the_workers(cluster):
+    network, spread = grid(4), cluster | {"guide": 4}
+    rule = " | ".join(f"({name}=1 & 3_3=0)" for name in network.names[:14])
+    best = procnet.explain(network, top=4, given=rule, **spread)
+    alone = procnet.explain(network, top=4, given=rule, time=1000)
+    assert best.notes["shards"] and [at[0] for at in best] == [at[0] for at in alone]
+    chance = procnet.probability(network, rule, **spread)
+    agree(chance.log10, procnet.probability(network, rule, time=1000).log10)
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,8 @@ from procnet.tables.guide import Guide, rough_price
 
 _BALANCE_SHARE, _GUIDE_SHARE, _WAVE_SHARE, _APPRAISAL_SHARE = 0.2, 0.2, 0.25, 0.3
 _GUIDE_MEMORY = 0.6
+_MOST_SWEEPS = 10_000
+"""Of balancing in one round, however long that is."""
 
 _Phase = Callable[["Rounds", Budget], None]
 
@@ -117,6 +119,8 @@ class Rounds:
     def _climb(self, budget: Budget) -> None:
         if (start := budget.now) >= self._end:
             self._enter(Rounds._balance_tables, _BALANCE_SHARE, budget)
+            if self._balance:
+                self._end = min(self._end, start + _MOST_SWEEPS * self._balance.sweep_seconds)
         elif self._sums and self._appraise(budget, promising=True):
             self._climber.bill(budget.now - start)
         else:

@@ -43,6 +43,11 @@ class Agenda(NamedTuple):
         """Of all phases together, roughly."""
         return (1 - _CLIMB_SHARE) * self.length + self.climbing
 
+    def shared(self) -> "Agenda":
+        """For several workers, whose climbs add up: each gives half of that time to the rest."""
+        spared = self.climbing / 2
+        return self._replace(length=self.length + spared / (1 - _CLIMB_SHARE), climbing=spared)
+
     def within(self, seconds: float) -> "Agenda":
         scale = min(seconds / self.seconds, 1.0)
         return self._replace(length=scale * self.length, climbing=scale * self.climbing)

@@ -15,26 +15,26 @@ class LongExplaining(Explaining):
         super().__init__(problem, top, options)
         self.simplify()
         self._fingerprint = self.search and fingerprint(self.search.reduction.problem)
-        self._contest = None
+        self._survey = None
         if options.cluster is not None:
-            from procnet.cluster.explaining import Contest
+            from procnet.cluster.explaining import ExplanationSurvey
             from procnet.cluster.session import admit
 
             admit(options)
-            self._contest = self.search and Contest(self, self.search, options)
+            self._survey = self.search and ExplanationSurvey(self, self.search, options)
 
     @property
     def notes(self) -> dict[str, object]:
-        return super().notes | (self._contest.notes if self._contest else {})
+        return super().notes | (self._survey.notes if self._survey else {})
 
     def step(self, budget: Budget) -> bool:
-        if self._contest is None or self._contest.is_left_here(budget):
+        if self._survey is None or self._survey.is_left_here(budget):
             return super().step(budget)
-        return self._contest.step(budget)
+        return self._survey.step(budget)
 
     def verdict(self, tol: float) -> Stop | None:
         verdict = super().verdict(tol)
-        return self._contest.overrule(verdict) if self._contest else verdict
+        return self._survey.overrule(verdict) if self._survey else verdict
 
     def record(self) -> Record:
         standing = standing_record(self) | {"fingerprint": self._fingerprint}

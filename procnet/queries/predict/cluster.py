@@ -1,30 +1,14 @@
-"""Scoring rows on a cluster: a shard is a run of distinct rows, and any worker can score it."""
+"""Where rows are scored: here, or on a cluster, whose modules load only then."""
 
-import logging
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from procnet.errors import InputError
-from procnet.formats.cases.cells import distinct_rows
 from procnet.formats.cases.columns import Codes
-from procnet.queries.predict.scores import Job, Scores, score, score_in_turn
-from procnet.runtime.budget import Budget
-from procnet.runtime.options import Options
-
-if TYPE_CHECKING:
-    from procnet.cluster.desk import Desk
-    from procnet.formats.records import Record
+from procnet.queries.predict.scores import Job, Scores, score_in_turn
 
 Scorer = Callable[[Codes], Iterator[Scores]]
-
-_SHARD_SECONDS = 0.25
-_SHARD_NUMBERS = 1 << 19
-_TRAVELLING = ("time", "tol", "max_minterms", "method", "guide", "seed", "propagation", "caching")
 
 
 @contextmanager
@@ -35,88 +19,7 @@ def scorer(job: Job) -> Iterator[Scorer]:
     if job.options.cluster is None:
         yield partial(score_in_turn, job)
         return
+    from procnet.queries.predict.shards import Spread
+
     with closing(job.options.cluster):
-        yield _Spread(job).score_in_turn
-
-
-class _Spread:
-    """If the cluster is lost, the remaining rows are scored here: a table is whole or nothing."""
-
-    def __init__(self, job: Job) -> None:
-        from procnet.cluster.loans import Loans
-        from procnet.cluster.session import connect
-        from procnet.engine.records import problem_record
-        from procnet.formats.records import pack
-
-        connect(job.options)
-        self._job = Job(job.problem, job.observed, job.options._replace(cluster=None), job.cases)
-        plan = vars(self._job)["plan"] = job.plan
-        options = {name: getattr(job.options, name) for name in _TRAVELLING}
-        shape = {"columns": job.observed, "cases": job.cases, "planned": plan is not None}
-        parcel = pack(problem_record(job.problem) | shape | {"options": options})
-        self._loans: Loans[int] | None = Loans(job.options, score_rows, [parcel])
-        self._width = job.problem.share_count * (1 if plan else 3)
-        most = _SHARD_NUMBERS / (self._width + 1)
-        self._rows = 1 if plan is None else max(int(min(_SHARD_SECONDS / plan.seconds, most)), 1)
-
-    def score_in_turn(self, codes: Codes) -> Iterator[Scores]:
-        most = max(self._job.options.bytes // (32 * self._width + 1), 1)
-        for start in range(0, len(codes), most):
-            block = np.ascontiguousarray(codes[start : start + most], np.int32)
-            picks, firsts = distinct_rows(block)
-            known = Scores(np.empty(len(firsts), np.int64), np.empty((len(firsts), self._width)))
-            ends, done = np.append(firsts, len(block)), 0
-            for scores in self._in_order(block[firsts]):
-                new = slice(done, done := done + len(scores.status))
-                known.status[new], known.numbers[new] = scores
-                for first in range(ends[new.start], ends[done], step := max(self._rows, 1024)):
-                    rows = picks[first : min(first + step, ends[done])]
-                    yield Scores(known.status[rows], known.numbers[rows])
-
-    def _in_order(self, codes: Codes) -> Iterator[Scores]:
-        starts, reports = range(0, len(codes), self._rows), dict[int, "Record"]()
-        waiting = deque(starts)
-        for start in starts:
-            while self._loans is not None and start not in reports:
-                self._exchange(codes, waiting, reports)
-            if report := reports.pop(start, None):
-                yield Scores(report["status"], report["numbers"].reshape(len(report["status"]), -1))
-            else:
-                yield score(self._job, codes[start : start + self._rows])
-
-    def _exchange(self, codes: Codes, waiting: deque[int], reports: dict[int, "Record"]) -> None:
-        from procnet.cluster.session import ClusterLost
-
-        loans = self._loans
-        assert loans is not None
-        try:
-            while waiting and len(loans) < 2 * loans.threads:
-                rows = codes[waiting[0] : waiting[0] + self._rows]
-                shard = {"rows": len(rows), "codes": rows.ravel(), "memory": loans.memory}
-                loans.lend(waiting.popleft(), shard)
-            for start, report in loans.collect(Budget(None, None, 0, 1)):
-                if report is None:
-                    waiting.appendleft(start)
-                else:
-                    reports[start] = report
-        except ClusterLost as error:
-            logging.getLogger("procnet").warning("Scoring the other rows here: %s.", error)
-            self._loans = None
-
-
-def score_rows(desk: "Desk", shard: "Record") -> "Record":
-    """On a worker. The report is empty if it has no room for the plan that the table calls for."""
-    from procnet.engine.records import problem_from
-
-    def build(record: "Record") -> Job | None:
-        given: Any = record["options"] | {"threads": 1, "memory": shard["memory"]}
-        options = Options().updated(given)
-        job = Job(problem_from(record), tuple(record["columns"]), options, record["cases"])
-        if not record["planned"]:
-            vars(job)["plan"] = None
-        return None if record["planned"] and job.plan is None else job
-
-    if (job := desk.shared(0, build)) is None:
-        return {}
-    status, numbers = score(job, shard["codes"].reshape(shard["rows"], len(job.observed)))
-    return {"status": status, "numbers": numbers.ravel()}
+        yield Spread(job).score_in_turn
