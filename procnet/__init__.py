@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from procnet.model.structure.separation import independent as independent
     from procnet.model.variable import Variable as Variable
     from procnet.queries.advise import advise as advise
+    from procnet.queries.advise import start_advice as start_advice
     from procnet.queries.answer import Answer as Answer
     from procnet.queries.answer import Bound as Bound
     from procnet.queries.decide import Strategy as Strategy
@@ -114,6 +115,7 @@ _HOMES = {
     "save": "formats",
     "solve": "queries.solve",
     "start": "queries.query",
+    "start_advice": "queries.advise",
     "start_decision": "queries.decide",
     "start_explain": "queries.explain",
     "start_probability": "queries.probability",

@@ -45,7 +45,6 @@ class Inputs(NamedTuple):
 class Job(NamedTuple):
     words: str
     call: Callable[[Inputs], object]
-    limits: tuple[str, ...] = ("--time", "--memory")
     hard: str = ""
     """More words, to make it outlast its limits."""
 
@@ -69,16 +68,14 @@ JOBS = {
     "independent": Job(
         "net.bif x0 x19 --observed x9",
         lambda at: procnet.independent(at.network, "x0", "x19", "x9"),
-        (),
     ),
     "advise": Job(f"{ASKED} x0", lambda at: procnet.advise(at.network, "x0", at.evidence)),
-    "info": Job(ASKED, lambda at: procnet.info(at.network, None, at.evidence), ("--time",)),
-    "convert": Job("net.bif out.xdsl", lambda at: procnet.save(at.network, "out.xdsl"), ()),
+    "info": Job(ASKED, lambda at: procnet.info(at.network, None, at.evidence)),
+    "convert": Job("net.bif out.xdsl", lambda at: procnet.save(at.network, "out.xdsl")),
     "check": Job(
         "tiny.bif --max-states {tenth}",
         lambda at: check(procnet.load("tiny.bif"), max_states=len(at.network.names) // 10),
-        (),
-        "--max-states 100000000",
+        hard="--max-states 100000000",
     ),
     "resume": Job("kept.run --save out.run", lambda _: procnet.resume("kept.run", save="out.run")),
     "uai": Job(
@@ -169,14 +166,11 @@ def call_cell(name, inputs):
 
 
 def limit_cells(name):
-    job = JOBS[name]
-    if not job.limits:
-        return ["no option"] * 2
-    values = {"--time": SECONDS, "--memory": f"{MEGABYTES}MB"}
-    words = [job.hard, *(f"{option} {values[option]}" for option in job.limits)]
-    run = command(name, HARD_SIZE, " ".join(words))
-    peak = f"{run.peak >> 20}MB" if "--memory" in job.limits else "no option"
-    return [f"{run.wall:.1f} s" + f" (status {run.status})" * bool(run.status), peak]
+    run = command(name, HARD_SIZE, f"{JOBS[name].hard} --time {SECONDS} --memory {MEGABYTES}MB")
+    return [
+        f"{run.wall:.1f} s" + f" (status {run.status})" * bool(run.status),
+        f"{run.peak >> 20}MB",
+    ]
 
 
 def interrupt_cell(name, after):

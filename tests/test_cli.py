@@ -206,7 +206,7 @@ def test_workbooks_are_refused_both_ways(tmp_path):
 
 @pytest.mark.parametrize(
     ("limit", "message"),
-    [(["--time", "0.01"], "--time is too short"), (["--memory", "1MB"], "--memory is too small")],
+    [(["--time", "0"], "--time is too short"), (["--memory", "1MB"], "--memory is too small")],
 )
 def test_commands_with_no_anytime_answer_give_up_at_their_limits(tmp_path, limit, message):
     model, out = tmp_path / "long.uai", tmp_path / "out.uai"

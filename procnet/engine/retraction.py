@@ -26,11 +26,10 @@ from procnet.methods.shares import spread, states_of
 from procnet.model.evidence import Evidence
 from procnet.model.factor_graph import GraphBuilder
 from procnet.model.structure.links import reachable
-from procnet.plan.loops import EXPORT, MULTIPLY
 from procnet.plan.outline import Outline, Scopes, flagged, prune_barren
 from procnet.plan.problem import Problem
 from procnet.plan.search import OrderSearch
-from procnet.plan.tape import Tape
+from procnet.plan.tape import exporting_outsides
 from procnet.runtime.batch import NOTHING
 from procnet.runtime.budget import Budget
 from procnet.runtime.finding import Finding, solved
@@ -178,7 +177,7 @@ class _Freed:
     def play(self, budget: Budget) -> Iterator[Retracted | None]:
         slicing, graph = self._slicing, self._slicing.problem.graph
         assert slicing.tape is not None
-        tape, outsides, starts = _exporting(slicing.tape, self._leaves)
+        tape, outsides, starts = exporting_outsides(slicing.tape, self._leaves)
         fixed, states = [self._target, *slicing.cutset], np.zeros_like(graph.cards)
         playback = Playback(tape, graph.values, states, np.zeros(starts[-1]))
         logs, error = np.full((len(outsides), graph.cards[self._target]), NOTHING), 0.0
@@ -205,19 +204,3 @@ class _Freed:
         alive = self._reduction.alive[states_of(cards, np.array([self._target]))]
         shares = np.array([spread(row, alive) for row in np.exp2(logs - wholes)])
         return Retracted(self._group, solved(0.0, shares, error + self._reduction.error))
-
-
-def _exporting(tape: Tape, leaves: Ints) -> tuple[Tape, Ints, Ints]:
-    """The tape, made to write out the leaves' outsides; their slots; and where each is written.
-
-    The last product that takes in such a leaf is with its outside, to give the probe's marginal.
-    """
-    steps, last_use = tape.steps, np.zeros(len(tape.slots), np.int64)
-    products = np.flatnonzero(steps["action"] == MULTIPLY)
-    for side in ("left", "right"):
-        np.maximum.at(last_use, steps[side][products], products)
-    exports = steps[last_use[leaves]]
-    outsides = exports["left"] + exports["right"] - leaves
-    starts = tape.starts[-1] + starts_of(tape.slots["size"][outsides])
-    exports["action"], exports["left"], exports["out"] = EXPORT, outsides, starts[:-1]
-    return tape._replace(steps=np.insert(steps, last_use[leaves] + 1, exports)), outsides, starts

@@ -96,6 +96,22 @@ def export_tape(graph: FactorGraph, tree: Tree, order: Ints, starts: Ints) -> Ta
     return _finish(graph, tree, _Draft(steps, products, upward.scopes), rank, starts[:1], 1)
 
 
+def exporting_outsides(tape: Tape, leaves: Ints) -> tuple[Tape, Ints, Ints]:
+    """The tape, made to write out the leaves' outsides; their slots; and where each is written.
+
+    Each leaf must be the only table of some target. Its last product is then with its outside.
+    """
+    steps, last_use = tape.steps, np.zeros(len(tape.slots), np.int64)
+    products = np.flatnonzero(steps["action"] == MULTIPLY)
+    for side in ("left", "right"):
+        np.maximum.at(last_use, steps[side][products], products)
+    exports = steps[last_use[leaves]]
+    outsides = exports["left"] + exports["right"] - leaves
+    starts = tape.starts[-1] + starts_of(tape.slots["size"][outsides])
+    exports["action"], exports["left"], exports["out"] = EXPORT, outsides, starts[:-1]
+    return tape._replace(steps=np.insert(steps, last_use[leaves] + 1, exports)), outsides, starts
+
+
 def _places(visits: Ints, count: int) -> Ints:
     places = np.full(count + 1, -1)
     places[visits] = np.arange(len(visits))
