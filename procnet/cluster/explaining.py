@@ -7,8 +7,6 @@ best so far travel both ways, so that every worker prunes by what any has found.
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from procnet.cluster.desk import Desk
 from procnet.cluster.loans import Loans
 from procnet.cluster.parts import Part, cutset_of
@@ -70,7 +68,7 @@ class ExplanationSurvey:
         goal, options = self._search.goal, self._options
         travelling = {"method": options.method, "guide": options.guide, "seed": options.seed}
         record = {"agenda": agenda._asdict(), "options": travelling} | self._news()
-        cutset = cutset_of(goal.outline, agenda.order, goal.chosen, options.guide)
+        cutset = cutset_of(goal.outline, agenda.order, options.guide, goal.chosen)
         self._survey.begin(record, cutset, agenda.seconds, budget)
 
     def _news(self) -> Record:
@@ -84,9 +82,7 @@ class ExplanationSurvey:
             self.notes = {"method": standing["method"], "shards": survey.shards}
         ranking.bound_unseen(upper)
         self._is_over = survey.finished
-        if doubtful := [candidate.states for candidate in ranking.doubtful]:
-            cap = Finding(upper=max(upper, ranking.floor))
-            ranking.offer(np.array(doubtful), [cap] * len(doubtful))
+        ranking.bound_each(ranking.doubtful(), max(upper, ranking.floor))
 
     def _excess(self, finding: Finding) -> float:
         """The work on a shard goes by how far its bound is above the last of the best."""
@@ -142,11 +138,7 @@ class _ExplanationSurveyor(Surveyor):
         rounds, ranking = self._rounds.confined(shard, seconds, budget), self.explainer.ranking
         while not (rounds.resting or budget.stop):
             rounds.step(budget)
-        doubts = [
-            candidate.weight.upper
-            for candidate in ranking.doubtful
-            if candidate.states[[*shard]].tolist() == [*shard.values()]
-        ]
+        doubts = [candidate.weight.upper for candidate in ranking.doubtful(shard)]
         upper = min(rounds.upper, max(rounds.unseen, ranking.floor, *doubts))
         return Finding(upper=upper), rounds.cramped
 

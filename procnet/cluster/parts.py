@@ -27,11 +27,19 @@ _UNKNOWN = 1e12
 """A weight above any real one, so that a part with no bound yet goes first."""
 
 
-def cutset_of(outline: Outline, order: Ints, cuttable: Flags, guide: int | None) -> list[int]:
-    """The first variables that a wave assigns, but for those that even a small guide solves."""
+def cutset_of(
+    outline: Outline, order: Ints, guide: int | None, chosen: Flags | None = None
+) -> list[int]:
+    """The first variables that a wave assigns, but for those that even a small guide solves.
+
+    In an explanation only the `chosen` will do, and the easy ones follow, since all have nodes.
+    """
     buckets = eliminate(outline, order, limit=min(guide or math.inf, _EASY_ENTRIES))
-    hard = buckets.variable[~buckets.solved & cuttable[buckets.variable]]
-    return [*dict.fromkeys(np.flip(hard).tolist())][:_MOST_CUTS]
+    cuts = buckets.variable[~buckets.solved][::-1]
+    if chosen is not None:
+        cuts = np.append(cuts, buckets.variable[::-1])
+        cuts = cuts[chosen[cuts]]
+    return [*dict.fromkeys(cuts.tolist())][:_MOST_CUTS]
 
 
 @dataclass(eq=False)

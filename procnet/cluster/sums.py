@@ -39,7 +39,7 @@ class SumSurvey:
         """It is over by `end`."""
         left = max(min(end - budget.now, time_for_work(budget)), 0.0)
         (route, length), options = self._timetable.next_round(left), self._options
-        cutset = cutset_of(self._outline, route.order, self._outline.cards > 1, options.guide)
+        cutset = cutset_of(self._outline, route.order, options.guide)
         agenda = {"order": route.order, "causal": route.causal}
         agenda |= {"waves": self.survey.finding[:2]}
         agenda |= {"options": {"guide": options.guide, "seed": options.seed}}

@@ -39,28 +39,28 @@ class Audition:
     def __init__(self, reduction: Reduction) -> None:
         self._reduction = reduction
         self._uppers = {False: math.inf, True: math.inf}
-        self._early, self._causal = True, False
+        self._early, self.causal = True, False
 
     def credit(self, upper: float) -> None:
         """Note an upper bound that the order in use has led to."""
-        self._uppers[self._causal] = min(self._uppers[self._causal], upper)
+        self._uppers[self.causal] = min(self._uppers[self.causal], upper)
 
     def choose(self, last: float, left: float) -> bool:
         """Pick the order that follows a round of `last` seconds.
 
         Say whether it is the causal one on trial, whose round must be no longer, to be fair.
         """
-        before = self._causal
+        before = self.causal
         self._early &= not (before and last >= _AUDITION_SECONDS)
         if self._early and 0 < last < left / 4 and self._causal_order is not None:
-            self._causal = not before
+            self.causal = not before
         else:
-            self._causal = self._uppers[True] < self._uppers[False]
-        return self._early and self._causal and not before
+            self.causal = self._uppers[True] < self._uppers[False]
+        return self._early and self.causal and not before
 
     def route(self, searched: Ints) -> Route:
-        causal = self._causal_order if self._causal else None
-        return Route(searched if causal is None else causal, self._causal)
+        causal = self._causal_order if self.causal else None
+        return Route(searched if causal is None else causal, self.causal)
 
     @cached_property
     def _causal_order(self) -> Ints | None:

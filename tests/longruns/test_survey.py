@@ -56,13 +56,12 @@ def depths(monkeypatch):
 
 @pytest.fixture
 def motley(cluster, monkeypatch):
-    """Each worker has a guide of another size and room for a few minterms, on any order."""
+    """Each worker has a guide of another size and room for a few minterms. Orders take turns."""
     options_of, sizes = surveyor.options_of, itertools.cycle([2, 4, 8])
     choose, turns = Audition.choose, itertools.count()
 
     def choosing(audition, last, left):
-        audition.credit(-1e6 * next(turns) if last else np.inf)
-        return choose(audition, min(last, 0.01), left)
+        return choose(audition, min(last, 0.01) if next(turns) < 4 else 1.0, left)
 
     def resized(request):
         return options_of(request)._replace(guide=next(sizes))

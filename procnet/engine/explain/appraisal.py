@@ -59,7 +59,7 @@ class Appraiser:
         """What is known to be good goes first, and then what could be best."""
         waiting = [
             candidate
-            for candidate in self._ranking.doubtful
+            for candidate in self._ranking.doubtful()
             if self._tried.get(candidate.packed, 0.0) < seconds
             and (candidate.weight.upper == math.inf or not promising)
         ]

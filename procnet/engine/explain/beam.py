@@ -12,7 +12,7 @@ import numpy as np
 
 from procnet.arrays import Words
 from procnet.engine.explain.course import Course
-from procnet.engine.explain.ranking import Ranking, spare_candidates
+from procnet.engine.explain.ranking import Ranking, pack_states, spare_candidates
 from procnet.minterms.trace import Tracer
 from procnet.runtime import tasks
 from procnet.runtime.batch import NOTHING, Batch, heaviest, indexed
@@ -108,14 +108,17 @@ class Beam:
 
     def _offer_sums(self, results: Batch, missing: float) -> Bounds:
         """All the missing mass might belong to any one assignment."""
-        cards = self._course.goal.graph.cards
+        course, ranking, cards = self._course, self._ranking, self._course.goal.graph.cards
         error = self._error + 4 * ROUNDING * self._pipeline.sent * int(cards.max(initial=1))
-        kept, rest = heaviest(results, self._ranking.top)
+        kept, rest = heaviest(results, ranking.top)
         *weights, others = (
             bounded(self._root + float(mass), missing, error)
             for mass in (*kept.masses, rest.masses.max(initial=NOTHING))
         )
-        self._ranking.offer(self._course.assignments(kept.keys), weights)
+        ranking.offer(assignments := course.assignments(kept.keys), weights)
+        offered = {*map(pack_states, assignments)}
+        doubts = ranking.doubtful(course.shard)
+        ranking.bound_each([at for at in doubts if at.packed not in offered], others.upper)
         return Bounds(max(weight.upper for weight in (*weights, others)), others.upper)
 
     def _trace(self, key: Words, mass: float, budget: Budget) -> bool:

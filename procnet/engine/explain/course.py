@@ -12,7 +12,7 @@ import numpy as np
 
 from procnet.arrays import Ints, Words
 from procnet.engine.explain.goal import Goal
-from procnet.minterms.guided import Wiring, wire
+from procnet.minterms.guided import Shard, Wiring, wire
 from procnet.tables.guide import Guide
 
 
@@ -24,6 +24,10 @@ class Course(NamedTuple):
     """Whether keys forget their assignment."""
     weighs: bool
     """Whether a completed mass is true weight, and not just a bound."""
+    shard: Shard | None = None
+
+    def confined(self, shard: Shard) -> "Course":
+        return self._replace(wiring=self.wiring.confined(shard), shard=shard)
 
     @property
     def is_exact(self) -> bool:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from procnet.arrays import Ints
+from procnet.minterms.guided import Shard
 from procnet.runtime.batch import NOTHING
 from procnet.runtime.finding import Finding, solved
 
@@ -21,6 +22,10 @@ def spare_candidates(variables: int) -> int:
     return min(2048, 1 + (1 << 22) // (variables + 1))
 
 
+def pack_states(assignment: Ints) -> bytes:
+    return assignment.astype(np.uint32).tobytes()
+
+
 class Candidate(NamedTuple):
     packed: bytes
     weight: Finding
@@ -28,6 +33,9 @@ class Candidate(NamedTuple):
     @property
     def states(self) -> Ints:
         return np.frombuffer(self.packed, np.uint32).astype(np.int64)
+
+    def is_in(self, shard: Shard) -> bool:
+        return bool((self.states[[*shard]] == [*shard.values()]).all())
 
 
 class Standing(NamedTuple):
@@ -65,15 +73,15 @@ class Ranking:
         best = self.standing.best
         return best[-1].weight.lower + self._tie if len(best) == self.top else NOTHING
 
-    @property
-    def doubtful(self) -> list[Candidate]:
+    def doubtful(self, shard: Shard | None = None) -> list[Candidate]:
         """The candidates whose exact weight is not known, and matters."""
         floor, best = self.floor, {candidate.packed for candidate in self.standing.best}
-        return [
+        doubts = [
             Candidate(packed, weight)
             for packed, weight in self._weights.items()
             if not weight.exact and (weight.upper > floor or packed in best)
         ]
+        return [candidate for candidate in doubts if not shard or candidate.is_in(shard)]
 
     def allow(self, error: float) -> None:
         """Weights that differ by no more than this rounding count as tied."""
@@ -81,8 +89,8 @@ class Ranking:
 
     def offer(self, assignments: Ints, weights: Iterable[Finding]) -> None:
         self._spare = spare_candidates(assignments.shape[1])
-        for row, weight in zip(assignments.astype(np.uint32), weights, strict=True):
-            known = self._weights.get(packed := row.tobytes())
+        for row, weight in zip(assignments, weights, strict=True):
+            known = self._weights.get(packed := pack_states(row))
             if known is None or not known.exact:
                 self._weights[packed] = weight if known is None else known.meet(weight)
             if weight.exact and weight.lower > NOTHING:
@@ -91,6 +99,11 @@ class Ranking:
 
     def offer_one(self, assignment: Ints, weight: float, error: float) -> None:
         self.offer(assignment[None], [solved(weight, None, error)])
+
+    def bound_each(self, candidates: Iterable[Candidate], upper: float) -> None:
+        for packed, weight in candidates:
+            self._weights[packed] = weight.meet(Finding(upper=upper))
+        self._update()
 
     def bound_unseen(self, upper: float) -> None:
         self._unseen = min(self._unseen, upper)

@@ -59,7 +59,6 @@ class Rounds:
         self._building: tuple[Goal, Guide] | None = None
         self._course: Course | None = None
         self._beam: Beam | None = None
-        self._shard: Shard = {}
         self._next: _Phase | None = None
         self._end = self._since = self._guide_price = 0.0
         self._width = self._sent = 0
@@ -101,17 +100,21 @@ class Rounds:
         part = copy(self)
         if self._course is not None and not self.resting:
             assert not self.guiding
-            part._course = self._course._replace(wiring=self._course.wiring.confined(shard))
-            part._shard, part._width = shard, 0
-            length = seconds / (_WAVE_SHARE + _APPRAISAL_SHARE * self._sums)
+            part._course, part._width = self._course.confined(shard), 0
+            length = seconds / (self._wave_share + _APPRAISAL_SHARE * self._sums)
             part._agenda = self._agenda._replace(length=length)
-            part._enter(Rounds._send_waves, _WAVE_SHARE, budget)
+            part._enter(Rounds._send_waves, self._wave_share, budget)
         return part
 
     def step(self, budget: Budget) -> None:
         assert self._next is not None
         budget.charge(1e-5)
         self._next(self, budget)
+
+    @property
+    def _wave_share(self) -> float:
+        """In the causal order there is no balancing, and the waves do most of the weighing."""
+        return _WAVE_SHARE if self._agenda.causal is None else _WAVE_SHARE + 2 * _BALANCE_SHARE
 
     def _enter(self, phase: _Phase, share: float, budget: Budget) -> None:
         self._next, self._end = phase, budget.now + share * self._agenda.length
@@ -149,7 +152,7 @@ class Rounds:
         if self._course is None or changed or rough_price(buckets)[0] > 1.5 * self._guide_price:
             self._begin_guide(goal, buckets, budget)
         else:
-            self._enter(Rounds._send_waves, _GUIDE_SHARE + _WAVE_SHARE, budget)
+            self._enter(Rounds._send_waves, _GUIDE_SHARE + self._wave_share, budget)
 
     def _begin_guide(self, goal: Goal, buckets: Buckets, budget: Budget) -> None:
         self._course = None  # Two guides would not fit.
@@ -173,7 +176,7 @@ class Rounds:
             ranking.offer_one(descend(goal, guide, np.zeros_like(self._agenda.order)), bound, error)
         if not ranking.standing.exact:
             self._course, self._width = course_of(goal, guide, ranking.top > 1), 0
-            self._enter(Rounds._send_waves, _WAVE_SHARE, budget)
+            self._enter(Rounds._send_waves, self._wave_share, budget)
 
     def _send_waves(self, budget: Budget) -> None:
         course = self._course
@@ -192,8 +195,10 @@ class Rounds:
         if bounds := self._beam.step(budget):
             self._prove(*bounds)
             sent, full, self._beam = budget.minterms - self._sent, self._beam.was_full, None
-            if sent > 1000 * nodes:
-                self._each = (budget.now - self._since) / sent
+            each = (budget.now - self._since) / max(sent, 1)  # Too high, if the wave was narrow.
+            self._each = (
+                each if sent > 1000 * nodes else min(max(each, MINTERM_SECONDS), self._each)
+            )
             if not full or (course.is_exact and not course.weighs):
                 self._width *= full  # A wider wave would only offer the same candidates.
                 self._enter(Rounds._settle, _APPRAISAL_SHARE, budget)
@@ -211,7 +216,7 @@ class Rounds:
 
     def _prove(self, upper: float, unseen: float) -> None:
         self.upper, self.unseen = min(self.upper, upper), min(self.unseen, unseen)
-        if not self._shard:
+        if self._course is None or not self._course.shard:
             self._ranking.bound_unseen(unseen)
             self._ranking.bound_all(upper)
 

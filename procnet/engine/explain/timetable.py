@@ -1,7 +1,8 @@
 """The length and the orders of each round of the search for explanations.
 
 Each round is a few times as long as the last, and opens with some search for a better order. While
-the gap is hardly closing a proof is far off, and climbing gets more of the time.
+the gap is hardly closing a proof is far off, and climbing gets more of the time. It gets less in
+the causal order, which is chosen where near-deterministic tables leave it few moves.
 """
 
 import math
@@ -19,7 +20,8 @@ from procnet.runtime.budget import Budget
 
 _FIRST_ROUND_SECONDS = 0.05
 _GROWTH = 3
-_ORDER_SHARE, _CLIMB_SHARE, _LONG_CLIMB_SHARE = 0.05, 0.3, 1.0
+_ORDER_SHARE = 0.05
+_SHORT_CLIMB_SHARE, _CLIMB_SHARE, _LONG_CLIMB_SHARE = 0.1, 0.3, 1.0
 _CLOSING = 0.6
 """A gap is closing if a round leaves less than this much of it."""
 
@@ -76,8 +78,10 @@ class Timetable:
         gap = self._ranking.standing.upper - self._ranking.floor
         closing = gap < _CLOSING * self._gap or gap == math.inf
         self._gap, self._climb_share = gap, _CLIMB_SHARE if closing else _LONG_CLIMB_SHARE
+        on_trial = self.audition.choose(self._length, budget.left)
+        if self.audition.causal:
+            self._climb_share = _SHORT_CLIMB_SHARE
         left = budget.left / (1 - _CLIMB_SHARE + self._climb_share)
-        on_trial = self.audition.choose(self._length, left)
         length = max((1 if on_trial else _GROWTH) * self._length, _FIRST_ROUND_SECONDS)
         self._length = length if 2 * length < left else max(left, 0.001)
         self._search_end = budget.now + _ORDER_SHARE * self._length
