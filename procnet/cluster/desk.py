@@ -1,5 +1,7 @@
 """What a task finds on its worker: the run's parcels, and what was built from them before."""
 
+import ctypes
+import platform
 import threading
 from collections.abc import Callable
 from importlib import import_module
@@ -15,6 +17,8 @@ except ImportError:
 
 _Value = TypeVar("_Value")
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
 
 class Parcel(distributed.WorkerPlugin):  # type: ignore[misc]
     """A record that Dask keeps on every worker until the run withdraws it."""
@@ -23,6 +27,17 @@ class Parcel(distributed.WorkerPlugin):  # type: ignore[misc]
         self.data = data
         self.shared: dict[str, Any] = {}
         self.owned: dict[int, tuple[str, Any]] = {}
+
+    def setup(self, worker: object) -> None:
+        """Set glibc's thresholds to what it would come to by itself.
+
+        Dask starts its workers with them pinned so low that every batch is fresh memory, which
+        takes longer to fault in than to fill.
+        """
+        if platform.libc_ver()[0] == "glibc":
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+            mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 class Desk(NamedTuple):

@@ -3,6 +3,7 @@
 In each round every thread first builds a guide of the whole problem, which it keeps. Then the open
 shards go out, heaviest first, and share the rest of the round. A shard is split while there are too
 few, when it holds much more than one thread's work, and when its waves have filled the memory.
+A new shard is first weighed by one narrow wave, since its siblings may hold all the mass.
 """
 
 import math
@@ -75,8 +76,7 @@ class Survey:
         self._round = agenda | {"round": self._rounds, "cutset": cutset}
         self._length, self._end = length, budget.now + length
         self._waiting = [*filter(self._is_open, self._root.leaves())]
-        # New shards have only guessed weights, and the last round has no time to learn better.
-        self._divide(self._loans.threads, heavy_too=2 * length < budget.left)
+        self._divide(self._loans.threads)
         for _ in range(self._loans.threads if self._left(budget) > _SHORTEST_SHARD else 0):
             self._lend(None, 0.0, budget)
 
@@ -103,12 +103,12 @@ class Survey:
     def _is_open(self, part: Part) -> bool:
         return self._weigh(part.known) > NOTHING
 
-    def _divide(self, threads: int, heavy_too: bool) -> None:
+    def _divide(self, threads: int) -> None:
         whole = total(part.weight for part in self._waiting)
         while divisible := [part for part in self._waiting if len(part.shard) < len(self._cutset)]:
             part = max(divisible, key=lambda part: part.weight)
             heavy = part.tried and 2 ** (part.weight - whole) * threads > _HEAVY
-            if len(self._waiting) >= threads and not (heavy and heavy_too):
+            if len(self._waiting) >= threads and not heavy:
                 return
             self._waiting.remove(part)
             self._split(part)
@@ -122,13 +122,13 @@ class Survey:
     ) -> None:
         """A wave's gap falls about as fast as it widens, so time goes by the root of the weight."""
         waiting = self._waiting
-        part = max(waiting, key=lambda part: part.weight)
+        part = max(waiting, key=lambda part: (not part.tried, part.weight))
         share = 2 ** (part.weight / 2 - total(other.weight / 2 for other in waiting))
         share = (1 - _EVEN_SHARE) * share + _EVEN_SHARE / len(waiting)
         unclaimed = threads * left - sum(max(due - budget.now, 0) for due in self._due.values())
         waiting.remove(part)
         if self._is_open(part):
-            seconds = min(max(share * unclaimed, _SHORTEST_SHARD), left)
+            seconds = min(max(share * unclaimed * part.tried, _SHORTEST_SHARD), left)
             self._lend(part, seconds, budget, news() | {"shard": [*part.shard.items()]})
             self._due[part] = budget.now + seconds
 
@@ -148,9 +148,13 @@ class Survey:
         if report is None or "shard" not in report:  # Its worker had no guide yet.
             self._waiting.append(part)
             return
-        self.shards += 1
+        self.shards, was_new = self.shards + 1, not part.tried
         part.learn(finding_from(report["shard"], self._shares), report["seconds"], self._together)
         if NOTHING < (weight := self._weigh(part.known)) < math.inf:
-            part.weight = weight
-        if report["cramped"] and self._is_open(part) and len(part.shard) < len(self._cutset):
+            part.weight = min(weight, part.parent.weight) if was_new and part.parent else weight
+        if not self._is_open(part):
+            return
+        if was_new:
+            self._waiting.append(part)
+        elif report["cramped"] and len(part.shard) < len(self._cutset):
             self._split(part)

@@ -35,7 +35,8 @@ _GROWTH = 4
 _LOWER_SHARE, _UPPER_SHARE, _WAVE_SHARE = 0.4, 0.55, 0.55
 """The part of what is left of a round that each phase may take."""
 _SHARED_UPPER_SHARE = 0.7
-"""Where several workers share the waves and samples, those need less of the time."""
+"""Where workers share the waves, the guide gets more passes. It is no larger, since the worst of
+theirs decides the bound, and one that is too large is left untuned."""
 _LOWER_PASSES, _UPPER_PASSES = 45, 9
 """The work on a guide, in first passes, that its size is chosen to leave room for."""
 _FAR = 10
@@ -161,9 +162,10 @@ class Rounds:
         return seconds
 
     def _begin_upper_guide(self, budget: Budget) -> None:
-        share = _SHARED_UPPER_SHARE if self._guides.route.cutset else _UPPER_SHARE
-        share /= 2.5 if self._waves_lead else 1
+        share = _UPPER_SHARE / 2.5 if self._waves_lead else _UPPER_SHARE
         seconds, guides = self._phase(Rounds._fit_guide, share, budget), self._guides
+        if guides.route.cutset:
+            self._phase(Rounds._fit_guide, share * _SHARED_UPPER_SHARE / _UPPER_SHARE, budget)
         buckets = guides.largest(seconds / _UPPER_PASSES, budget)
         last = self._fitting and not self._fitting.guide.lower and self._fitting.guide.plan.buckets
         if not last or guides.is_worth_building(buckets, last):

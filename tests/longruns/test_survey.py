@@ -76,14 +76,15 @@ def motley(cluster, monkeypatch):
 @pytest.mark.parametrize("seed", range(24))
 def test_sums_and_marginals_hold_whatever_the_guide(seed, motley, depths):
     network, evidence = tangle(seed)
+    motley["time"] = 30  # Waves this narrow need never finish.
     if seed % 3:
         joint = seed % 3 == 2
         targets = network.names[:2] if joint else None
         run = procnet.start(network, targets, evidence, joint=joint, **motley)
     else:
         run = procnet.start_probability(network, None, evidence, **motley)
-    answers = itertools.islice(run, 8)
-    check_run(answers, Truth(network, evidence))
+    answers = [*itertools.takewhile(lambda _: not depths, run), *itertools.islice(run, 6)]
+    check_run([*answers, run.answer], Truth(network, evidence))
     run.interrupt()
     assert depths
 
@@ -135,7 +136,10 @@ def test_hard_shards_are_split_under_one_guide_a_round(ask, cluster, depths, mon
 
 
 def test_a_survey_gives_way_to_slices_when_they_come_to_fit(cluster, monkeypatch):
-    network, prospects = grid(4), itertools.chain([(False, False)] * 4, [(False, True)] * 9)
+    network, prospects = (
+        grid(4),
+        itertools.chain([(False, False)] * 4, itertools.repeat((False, True))),
+    )
     monkeypatch.setattr(
         "procnet.cluster.coordinator.Coordinator._prospects", lambda *_: next(prospects)
     )
