@@ -47,6 +47,8 @@ class Rows:
         scanner.seek(place)
 
     def __call__(self, entry: Entry, allowance: Allowance) -> Floats:
+        if entry.kind == "utility":
+            raise InputError(f"{entry.name!r} is a utility, and cannot be given probabilities")
         width = len(entry.states)
         if self.table is not None:
             table = sized(entry, self.table, allowance).reshape(width, -1).T.copy()
