@@ -8,13 +8,11 @@ import hashlib
 import inspect
 import os
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from time import perf_counter
-from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -41,11 +39,12 @@ class _Loading(event.Listener):  # type: ignore[misc]
         past, since = self._clock
         return past if since is None else past + perf_counter() - since
 
-    def module(self, name: str) -> ModuleType:
-        """Import a module in the middle of a run, and count that as loading."""
+    @contextmanager
+    def excused(self) -> Iterator[None]:
+        """Count an import in the middle of a question as loading."""
         self.on_start(None)
         try:
-            return import_module(name)
+            yield
         finally:
             self.on_end(None)
 

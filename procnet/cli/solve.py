@@ -14,7 +14,7 @@ from procnet.errors import InputError
 if TYPE_CHECKING:
     from procnet.model.markov import Factor
     from procnet.model.network import Network
-    from procnet.queries.solutions import Solutions
+    from procnet.queries.solve.solutions import Solutions
 
 
 @click.command("solve")
@@ -43,8 +43,8 @@ def command(
     **options: Any,
 ) -> None:
     """An assignment that meets the constraints, whatever its probability."""
-    from procnet.queries.solutions import Solutions
     from procnet.queries.solve import Question
+    from procnet.queries.solve.solutions import Solutions
 
     display = output.Display.taken_from(options)
     request = common.read_request(model, options)

@@ -1,4 +1,4 @@
-"""A sum on a cluster: the choice that `engine.auto` makes, at the price of many threads.
+"""A sum on a cluster: the choice that `engine.scheduler` makes, at the price of many threads.
 
 A moment of local work settles an easy question, and gives a hard one its first bounds. Then the
 workers search for a tree, in turns with a survey that tightens the bounds meanwhile. If the exact
@@ -16,8 +16,9 @@ from procnet.cluster.orders import Orders, anneal
 from procnet.cluster.session import PRELUDE_SECONDS, ClusterLost, admit, connect, give_up
 from procnet.cluster.slices import Slices, plan_parcel, play
 from procnet.cluster.sums import SumSurvey
-from procnet.engine.auto import Auto, Scheduler
-from procnet.engine.exact import Exact, Slicing
+from procnet.engine.auto import Auto
+from procnet.engine.exact.slices import Exact, Slicing
+from procnet.engine.scheduler import Scheduler
 from procnet.plan.problem import Problem
 from procnet.plan.search import OrderSearch
 from procnet.runtime.budget import Budget
@@ -55,7 +56,7 @@ class Coordinator:
                 finding = self.auto.step(budget)
             self._prelude += 0 if scheduler is None else budget.now - start
             self._notes = (finding and finding.notes) or self._notes
-            return finding and finding._replace(stop=None)
+            return finding if scheduler is None else finding and finding._replace(stop=None)
         self._prelude = math.inf  # For good: a slice that is lent must not be played here too.
         try:
             finding = self._spread(scheduler, budget)

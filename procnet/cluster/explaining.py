@@ -14,9 +14,9 @@ from procnet.cluster.session import PRELUDE_SECONDS, ClusterLost, give_up
 from procnet.cluster.survey import Survey
 from procnet.cluster.surveyor import Surveyor, options_of
 from procnet.engine.explain.explainer import Explainer, Search
+from procnet.engine.explain.standings import assignments_of, offer_record, standing_record
 from procnet.engine.explain.timetable import Agenda
-from procnet.engine.records import fingerprint, problem_from, problem_record
-from procnet.engine.standings import assignments_of, offer_record, standing_record
+from procnet.engine.saving.records import fingerprint, problem_from, problem_record
 from procnet.formats.records import Record, pack, require
 from procnet.minterms.guided import Shard
 from procnet.runtime.batch import NOTHING

@@ -3,8 +3,8 @@
 from procnet.cluster.desk import Desk
 from procnet.cluster.loans import Loans
 from procnet.cluster.model import reduced_on
-from procnet.engine.records import tree_from, tree_record
 from procnet.engine.reduced import Reduced
+from procnet.engine.saving.records import tree_from, tree_record
 from procnet.formats.records import Record
 from procnet.plan.search import OrderSearch
 from procnet.runtime.budget import Budget

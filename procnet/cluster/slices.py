@@ -11,8 +11,8 @@ import math
 from procnet.cluster.desk import Desk
 from procnet.cluster.loans import Loans
 from procnet.cluster.model import reduced_on
-from procnet.engine.exact import Exact, Prefix, Slicing
-from procnet.engine.records import (
+from procnet.engine.exact.slices import Exact, Prefix, Slicing
+from procnet.engine.saving.records import (
     account_from,
     slicing_from,
     slicing_record,

@@ -11,10 +11,10 @@ from procnet.cluster.model import reduced_on
 from procnet.cluster.parts import Part, cutset_of
 from procnet.cluster.survey import SHORTEST_ROUND, Survey, time_for_work
 from procnet.cluster.surveyor import Surveyor, options_of
-from procnet.engine.guided import Rounds, Timetable
-from procnet.engine.guides import Route
-from procnet.engine.records import finding_from, finding_record
+from procnet.engine.guided.rounds import Rounds
+from procnet.engine.guided.timetable import Route, Timetable
 from procnet.engine.reduced import Reduced, Reduction
+from procnet.engine.saving.records import finding_from, finding_record
 from procnet.formats.records import Record
 from procnet.minterms.guided import Shard
 from procnet.plan.search import OrderSearch

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from procnet.arrays import Ints
 from procnet.cluster.loans import Loans
 from procnet.cluster.parts import Part, Together
-from procnet.engine.records import finding_from
+from procnet.engine.saving.records import finding_from
 from procnet.formats.records import Record
 from procnet.runtime.batch import NOTHING, total
 from procnet.runtime.budget import Budget

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from procnet.cluster.desk import Desk
-from procnet.engine.records import finding_record
+from procnet.engine.saving.records import finding_record
 from procnet.formats.records import Record
 from procnet.minterms.guided import Shard
 from procnet.runtime.budget import Budget, Stop

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +17,7 @@ from procnet.runtime.finding import Finding, Method
 from procnet.runtime.options import Options
 
 if TYPE_CHECKING:
-    from procnet.engine.keeping import KeptPlan
+    from procnet.engine.saving.keeper import KeptPlan
     from procnet.formats.records import Record
 
 _HOMES = {
@@ -26,10 +27,10 @@ _HOMES = {
     "classic": "engine.classic:Classic",
     "andor": "methods.andor:AndOr",
     "bp": "methods.bp:BeliefPropagation",
-    "forward": "methods.sampling:Forward",
-    "rejection": "methods.sampling:Rejection",
-    "weighting": "methods.sampling:Weighting",
-    "gibbs": "methods.gibbs:Gibbs",
+    "forward": "methods.sampling.samplers:Forward",
+    "rejection": "methods.sampling.samplers:Rejection",
+    "weighting": "methods.sampling.samplers:Weighting",
+    "gibbs": "methods.sampling.gibbs:Gibbs",
 }
 """A method's module is imported only if it is asked for."""
 _QUICK_TABLES = 15_000
@@ -41,7 +42,8 @@ class Inquiry:
         home = _ON_A_CLUSTER if options.cluster else _HOMES[options.method]
         module, _, name = home.partition(":")
         make: Callable[[Problem, Options], Method]
-        make = getattr(loading.module(f"procnet.{module}"), name)
+        with loading.excused():
+            make = getattr(import_module(f"procnet.{module}"), name)
         self.problem, self.finding = problem, at_first_sight(problem)
         self.method, self._name = make(problem, options), options.method
         self.width = _width(self.finding)
@@ -75,21 +77,21 @@ class Inquiry:
 
     def record(self) -> "Record":
         """All that is worth saving. From now on the work is done in pieces that can be saved."""
-        from procnet.engine.records import finding_record
+        from procnet.engine.saving.records import finding_record
 
         self._saved = True
         return {"finding": finding_record(self.finding), "plan": self._plan.record()}
 
     def restore(self, record: "Record") -> None:
         """Start from what `record` gave. Call it before the first step."""
-        from procnet.engine.records import finding_from
+        from procnet.engine.saving.records import finding_from
 
         self._learn(finding_from(record["finding"], self.problem.share_count))
         self._plan.saved, self._restored = record["plan"], True
 
     @cached_property
     def _plan(self) -> "KeptPlan":
-        from procnet.engine.keeping import KeptPlan
+        from procnet.engine.saving.keeper import KeptPlan
 
         return KeptPlan(self.method)
 

@@ -10,7 +10,7 @@ from procnet.model.factor_graph import FactorGraph
 from procnet.model.variable import Variable
 from procnet.plan.gates import rechain
 from procnet.plan.order import causal_order
-from procnet.plan.outline import Outline, flagged, outline_of
+from procnet.plan.outline import Outline, flagged, outline_of, prune_barren
 from procnet.plan.problem import Problem
 from procnet.plan.search import OrderSearch
 from procnet.plan.simplify import simplify
@@ -21,6 +21,10 @@ _CHEAP_SECONDS = 0.2
 """A plan that takes less is not worth the search for gates, or for implied constraints."""
 _TRIAL_SECONDS = 0.02
 _MOST_PROPAGATED = 30_000
+_PLAN_BYTES, _SUM_BYTES, _SHARES_BYTES = 700, 1500, 2500
+"""What each table takes, whatever its size: to plan, to find Z, and to find all marginals."""
+_SLIGHT_BYTES = 1 << 24
+"""Bookkeeping of this size is allowed under any limit."""
 
 
 class Reduced(NamedTuple):
@@ -43,6 +47,14 @@ class Reduced(NamedTuple):
     def outline(self) -> Outline:
         count = len(self.graph.cards)
         return outline_of(self.graph, flagged([], count), flagged(self.targets, count))
+
+    @property
+    def bookkeeping(self) -> int:
+        """The bytes that any guide or tape takes, however small its tables."""
+        return self.graph.table_count * (_SHARES_BYTES if self.downward else _SUM_BYTES)
+
+    def is_workable(self, memory: float) -> bool:
+        return self.bookkeeping <= max(memory, _SLIGHT_BYTES)
 
     def search(self, seed: int, hint: Ints | None = None) -> OrderSearch:
         return OrderSearch(self.outline, self.kept, seed, hint)
@@ -92,6 +104,14 @@ class Planned(NamedTuple):
 def reduce(problem: Problem, keep_all: bool = False) -> Reduction | None:
     """None if no world is left. With `keep_all`, no variable is pruned or summed out."""
     return _reduce(problem, problem.graph, keep_all)
+
+
+def is_plannable(problem: Problem, memory: int) -> bool:
+    """Whether simplifying and ordering the tables that are not barren fits."""
+    graph, most = problem.network.graph, max(memory, _SLIGHT_BYTES) / _PLAN_BYTES
+    if graph.table_count <= most:
+        return True
+    return bool(prune_barren(graph, problem.wanted | (problem.observed >= 0))[0].sum() <= most)
 
 
 def plan(

@@ -17,7 +17,7 @@ from procnet.runtime.budget import Budget, Stop
 from procnet.runtime.options import Keywords, Options
 
 if TYPE_CHECKING:
-    from procnet.engine.keeping import Keeper
+    from procnet.engine.saving.keeper import Keeper
 
 _Answer = TypeVar("_Answer", covariant=True)
 
@@ -170,7 +170,7 @@ class Run(Generic[_Answer]):
     def _new_keeper(self, options: Options) -> "Keeper | None":
         if options.save is None:
             return None
-        from procnet.engine.keeping import Keeper
+        from procnet.engine.saving.keeper import Keeper
 
         return Keeper(options.save, self.solver, options, self.progress)
 

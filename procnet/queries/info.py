@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from procnet.engine.exact import Slicing
+from procnet.engine.exact.slices import Slicing
 from procnet.engine.reduced import plan
 from procnet.engine.run import Stopwatch
 from procnet.model.bayesian import DirectedNetwork

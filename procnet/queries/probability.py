@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
 from procnet.engine.cache import cached
-from procnet.engine.direct import solve_directly
+from procnet.engine.exact.direct import solve_directly
 from procnet.engine.inquiry import Inquiry
 from procnet.engine.run import Progress, Run, Stopwatch
 from procnet.errors import InputError
@@ -156,7 +156,7 @@ class Weighing:
         return _answer(self.problem, self.formula, findings, progress, notes)
 
     def record(self) -> dict[str, Any]:
-        from procnet.engine.records import problem_record
+        from procnet.engine.saving.records import problem_record
 
         formula = None if self.formula is None else str(self.formula)
         sums = [inquiry.record() for inquiry in self.inquiries]

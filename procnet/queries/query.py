@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from procnet.engine.direct import solve_directly
+from procnet.engine.exact.direct import solve_directly
 from procnet.engine.inquiry import Inquiry
 from procnet.engine.run import Progress, Run, Stopwatch
 from procnet.model.network import Network
@@ -104,7 +104,7 @@ class Marginals:
         return Posterior(problem, finding, progress, self.inquiry.notes)
 
     def record(self) -> dict[str, Any]:
-        from procnet.engine.records import problem_record
+        from procnet.engine.saving.records import problem_record
 
         question = {"question": "query", "sums": [self.inquiry.record()]}
         return question | problem_record(self.inquiry.problem)

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Any, Unpack
 
-from procnet.engine.keeping import KEPT_OPTIONS
-from procnet.engine.records import problem_from
 from procnet.engine.run import Progress, Run, Solver, Stopwatch
+from procnet.engine.saving.keeper import KEPT_OPTIONS
+from procnet.engine.saving.records import problem_from
 from procnet.errors import InputError
 from procnet.formats.records import Record
 from procnet.formats.saved import blaming, read_run

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from procnet.arrays import Floats
-from procnet.engine.rows import RowStream
 from procnet.engine.run import Progress
+from procnet.engine.sample.rows import RowStream
 from procnet.errors import ImpossibleEvidence, InputError
 from procnet.formats.cases.writer import named_lines, separator_for, write_cases
 from procnet.formats.text import Location

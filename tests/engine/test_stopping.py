@@ -1,10 +1,14 @@
 """A run stops when it is told to or can do no more, and goes on when it is given more."""
 
+import itertools
+import math
+
 import numpy as np
 import pytest
 
 import procnet
 from procnet import Factor, MarkovNetwork
+from procnet.formats import read_model
 from procnet.runtime.budget import Budget
 
 
@@ -48,3 +52,29 @@ def test_a_budget_of_work_ends_where_no_wave_gets_through():
         run.solver.step(budget)
         idle = idle + 1 if budget.now == before else 0
         assert idle < 20
+
+
+@pytest.mark.parametrize("memory", ["17MB", "40MB"])
+def test_a_model_whose_bookkeeping_passes_the_memory_gets_true_bounds_and_can_go_on(memory):
+    count = 30_000
+    scopes = "".join(f"2 {at} {at + 1} " for at in range(count))
+    text = f"MARKOV {count + 1} {'2 ' * (count + 1)} {count} {scopes} {'4 2 1 1 2 ' * count}"
+    run = procnet.start_probability(read_model(text, "uai"), memory=memory, time=1000)
+    truth, answer = math.log10(2) + count * math.log10(3), run.finish()
+    assert answer.stop == "memory" and answer.log10.lower <= truth <= answer.log10.upper
+    answer = run.refine(memory="1GB")
+    assert answer.exact and answer.log10.estimate == pytest.approx(truth)
+
+
+def test_a_graph_far_too_wide_to_solve_is_bounded_without_a_plan_for_it():
+    count = 300
+    pairs = list(itertools.combinations(range(count), 2))
+    scopes = "".join(f"2 {one} {other} " for one, other in pairs)
+    tables = "4 1.001 1 1 1.001 " * len(pairs)
+    network = read_model(f"MARKOV {count} {'2 ' * count} {len(pairs)} {scopes} {tables}", "uai")
+    # A world's weight depends only on how many of its variables are on.
+    truth = math.log10(
+        sum(math.comb(count, on) * 1.001 ** (len(pairs) - on * (count - on)) for on in range(301))
+    )
+    lower, _, upper, _ = procnet.probability(network, max_minterms=100_000, threads=1).log10
+    assert truth - 10 < lower <= truth <= upper < truth + 10

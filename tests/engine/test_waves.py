@@ -14,8 +14,8 @@ from test_tables import finish, grid
 
 import procnet
 from procnet import Factor, MarkovNetwork
+from procnet.engine.guided.sweep import Sweep
 from procnet.engine.reduced import Reduced
-from procnet.engine.sweep import Sweep
 from procnet.minterms.guided import wire
 from procnet.plan.buckets import eliminate
 from procnet.plan.order import min_fill

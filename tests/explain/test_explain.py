@@ -11,7 +11,7 @@ from oracle import check_interval, log_weights, random_case
 
 import procnet
 from procnet import BayesianNetwork, MarkovNetwork, Node, NoisyOr
-from procnet.engine.guides import Audition, Route
+from procnet.engine.guided.timetable import Audition, Route
 from procnet.queries.explain import start_explain
 
 WAYS = [{}, {"guide": 1}, {"guide": 4}, {"method": "minterms"}]

@@ -18,7 +18,7 @@ from oracle import Truth, check_interval, check_run, random_case
 import procnet
 from procnet import BayesianNetwork, InputError, Node, NoisyOr, Predicate
 from procnet.cli.main import main
-from procnet.engine.exact import Exact, Slicing
+from procnet.engine.exact.slices import Exact, Slicing
 from procnet.formats.records import integers, pack, unpack
 from procnet.formats.saved import read_run, write_run
 from procnet.queries.resume import start_resume

@@ -8,7 +8,7 @@ from oracle import Truth, check_run, random_case
 import procnet
 from procnet.cluster import coordinator
 from procnet.cluster.addition import added
-from procnet.engine.exact import Exact
+from procnet.engine.exact.slices import Exact
 from procnet.queries.resume import start_resume
 from procnet.runtime.finding import Finding, solved
 

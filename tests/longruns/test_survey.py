@@ -13,7 +13,7 @@ import procnet
 from procnet import BayesianNetwork, Factor, MarkovNetwork, Node
 from procnet.cluster import surveyor
 from procnet.cluster.parts import Part
-from procnet.engine.guides import Audition
+from procnet.engine.guided.timetable import Audition
 from procnet.tables.guide import Guide
 
 

@@ -9,7 +9,7 @@ from oracle import Truth, check_interval, random_case
 import procnet
 from procnet import BayesianNetwork, Factor, MarkovNetwork, Node
 from procnet.cli.main import main
-from procnet.engine import retraction
+from procnet.engine.exact import retraction
 from procnet.engine.run import Run
 from procnet.queries.advise import consultation, start_advice
 

@@ -10,7 +10,7 @@ from oracle import Truth, random_case
 import procnet
 from procnet import BayesianNetwork, Factor, MarkovNetwork, Node
 from procnet.cli.main import main
-from procnet.engine import proposals
+from procnet.engine.sample import proposals
 
 ASIA, CYCLE = "models/asia.bif", "models/four_cycle.toml"
 

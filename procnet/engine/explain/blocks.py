@@ -11,7 +11,7 @@ from procnet.arrays import Flags, Floats, Ints
 from procnet.engine.explain.descent import descend
 from procnet.engine.explain.goal import Goal
 from procnet.engine.explain.landscape import Landscape
-from procnet.engine.fitting import finish_pass
+from procnet.engine.guided.fitting import finish_pass
 from procnet.jit import kernel
 from procnet.plan.order import min_fill
 from procnet.plan.outline import Outline

@@ -9,7 +9,7 @@ import numpy as np
 from procnet.arrays import Ints
 from procnet.engine.explain.course import Course, course_of
 from procnet.engine.explain.goal import goal_of, original_states
-from procnet.engine.fitting import finish_pass
+from procnet.engine.guided.fitting import finish_pass
 from procnet.engine.reduced import reduce
 from procnet.plan.order import min_fill
 from procnet.plan.problem import Problem

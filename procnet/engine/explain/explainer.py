@@ -10,7 +10,7 @@ from procnet.engine.explain.goal import Goal, goal_of, original_states
 from procnet.engine.explain.ranking import Ranking, Standing
 from procnet.engine.explain.rounds import Rounds
 from procnet.engine.explain.timetable import Timetable
-from procnet.engine.guides import Audition
+from procnet.engine.guided.timetable import Audition
 from procnet.engine.inquiry import at_first_sight
 from procnet.engine.reduced import Reduction, reduce
 from procnet.errors import InputError

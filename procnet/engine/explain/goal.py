@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from procnet.arrays import Flags, Ints, starts_of
-from procnet.engine.fitting import largest_buckets
+from procnet.engine.guided.fitting import largest_buckets
 from procnet.engine.reduced import Reduction
 from procnet.model.factor_graph import FactorGraph
 from procnet.plan.buckets import Buckets, eliminate

@@ -21,7 +21,7 @@ from procnet.engine.explain.goal import Goal
 from procnet.engine.explain.landscape import landscape_of
 from procnet.engine.explain.ranking import Ranking
 from procnet.engine.explain.timetable import Agenda
-from procnet.engine.fitting import finish_pass
+from procnet.engine.guided.fitting import finish_pass
 from procnet.engine.reduced import Reduction
 from procnet.minterms.guided import Shard
 from procnet.minterms.trace import Tracer

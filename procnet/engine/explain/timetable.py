@@ -13,7 +13,7 @@ import numpy as np
 from procnet.arrays import Ints
 from procnet.engine.explain.goal import Goal
 from procnet.engine.explain.ranking import Ranking
-from procnet.engine.guides import Audition
+from procnet.engine.guided.timetable import Audition
 from procnet.plan.order import min_fill
 from procnet.plan.search import OrderSearch
 from procnet.runtime.budget import Budget

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from procnet.engine.retraction import retract
+from procnet.engine.exact.retraction import retract
 from procnet.engine.run import Progress
 from procnet.plan.problem import Problem
 from procnet.queries.advise.advice import Advice

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from procnet.arrays import starts_of
-from procnet.engine.retraction import Retracted, requisite, without
+from procnet.engine.exact.retraction import Retracted, requisite, without
 from procnet.engine.run import Progress
 from procnet.model.evidence import Evidence
 from procnet.plan.problem import Problem

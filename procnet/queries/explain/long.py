@@ -1,7 +1,7 @@
 """An explanation that is saved, or spread over a cluster."""
 
-from procnet.engine.records import fingerprint, problem_record
-from procnet.engine.standings import assignments_of, offer_record, standing_record, widened
+from procnet.engine.explain.standings import assignments_of, offer_record, standing_record, widened
+from procnet.engine.saving.records import fingerprint, problem_record
 from procnet.formats.records import Record
 from procnet.plan.problem import Problem
 from procnet.queries.explain import Explaining

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 import numpy as np
 
 from procnet.arrays import Floats, Ints, starts_of
-from procnet.engine.cases import most_probable
+from procnet.engine.exact.cases import most_probable
 from procnet.errors import InputError
 from procnet.formats.cases.cells import DIGITS, Vocabulary
 from procnet.formats.cases.columns import UNOBSERVED, Codes, Heading

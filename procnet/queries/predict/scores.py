@@ -9,7 +9,7 @@ import numpy as np
 
 from procnet.arrays import Floats, Ints
 from procnet.engine.cache import cached
-from procnet.engine.cases import CasePlan, case_plan
+from procnet.engine.exact.cases import CasePlan, case_plan
 from procnet.engine.run import Run
 from procnet.errors import ImpossibleEvidence
 from procnet.formats.cases.cells import distinct_rows

@@ -11,8 +11,8 @@ import numpy as np
 from procnet.cluster.desk import Desk
 from procnet.cluster.loans import Loans
 from procnet.cluster.session import ClusterLost, connect
-from procnet.engine.cases import CasePlan
-from procnet.engine.records import problem_from, problem_record
+from procnet.engine.exact.cases import CasePlan
+from procnet.engine.saving.records import problem_from, problem_record
 from procnet.formats.cases.cells import distinct_rows
 from procnet.formats.cases.columns import Codes
 from procnet.formats.records import Record, pack

@@ -19,7 +19,7 @@ from procnet.plan.tape import Tape, tape_of
 from procnet.plan.tree import Tree
 from procnet.runtime.batch import NOTHING, total
 from procnet.runtime.budget import Budget
-from procnet.runtime.finding import Estimate, Finding, bounded
+from procnet.runtime.finding import Finding, bounded
 from procnet.runtime.ledger import Ledger
 from procnet.runtime.workers import TURN_SECONDS, Workers
 from procnet.tables.contraction import ROUNDING
@@ -162,10 +162,6 @@ class Exact:
         if self.slicing.tree.seconds >= seconds:
             self.open, self.played = self.account().open, 0
             self.slicing.tape = self._playback = None
-
-    def guess(self) -> Estimate:
-        """The slices so far, which is all that there is to go on without a sample."""
-        return Estimate(None, None, self.shares)
 
     @property
     def _slice_seconds(self) -> float:

@@ -1,20 +1,12 @@
-"""Which guide to build next: on which order, and how large.
-
-A Bayesian network has a second order to offer, children before parents. It is far wider than the
-searched one, but where faults are rare its guide is far tighter. Early rounds *audition* each in
-turn, and the rest use the one that led to the lower upper bound.
-"""
+"""Which guide to build next: the largest that fits the time and the memory."""
 
 import math
-from collections.abc import Sequence
-from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from procnet.arrays import Ints
-from procnet.engine.fitting import Fitting, largest_buckets
-from procnet.engine.reduced import Reduced, Reduction
+from procnet.engine.guided.fitting import Fitting, largest_buckets
+from procnet.engine.guided.timetable import Route
+from procnet.engine.reduced import Reduced
 from procnet.plan.buckets import Buckets, eliminate
 from procnet.plan.outline import Outline
 from procnet.runtime.budget import Budget
@@ -23,48 +15,6 @@ from procnet.tables.guide import Guide, GuidePlan, rough_price
 
 _FIRST_ENTRIES, _ENTRY_GROWTH = 1 << 10, 16
 _GUIDE_MEMORY = 0.75
-_AUDITION_SECONDS = 0.1
-
-
-class Route(NamedTuple):
-    """The order that a round's guides follow."""
-
-    order: Ints
-    causal: bool
-    cutset: Sequence[int] = ()
-    """Variables that must have nodes, because shards are told apart by them."""
-
-
-class Audition:
-    def __init__(self, reduction: Reduction) -> None:
-        self._reduction = reduction
-        self._uppers = {False: math.inf, True: math.inf}
-        self._early, self.causal = True, False
-
-    def credit(self, upper: float) -> None:
-        """Note an upper bound that the order in use has led to."""
-        self._uppers[self.causal] = min(self._uppers[self.causal], upper)
-
-    def choose(self, last: float, left: float) -> bool:
-        """Pick the order that follows a round of `last` seconds.
-
-        Say whether it is the causal one on trial, whose round must be no longer, to be fair.
-        """
-        before = self.causal
-        self._early &= not (before and last >= _AUDITION_SECONDS)
-        if self._early and 0 < last < left / 4 and self._causal_order is not None:
-            self.causal = not before
-        else:
-            self.causal = self._uppers[True] < self._uppers[False]
-        return self._early and self.causal and not before
-
-    def route(self, searched: Ints) -> Route:
-        causal = self._causal_order if self.causal else None
-        return Route(searched if causal is None else causal, self.causal)
-
-    @cached_property
-    def _causal_order(self) -> Ints | None:
-        return self._reduction.causal_order()
 
 
 class Guides:
@@ -88,7 +38,7 @@ class Guides:
             lambda limit: eliminate(self._outline, order, limit=limit, unsolved=unsolved),
             min(self._most_entries, self._allowed),
             seconds / self.slowness,
-            _GUIDE_MEMORY * budget.memory,
+            _GUIDE_MEMORY * (budget.memory - self._problem.downward * self._problem.bookkeeping),
             budget,
         )
 

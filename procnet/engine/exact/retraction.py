@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from procnet.arrays import Floats, Ints, starts_of
-from procnet.engine.exact import Slicing
+from procnet.engine.exact.slices import Slicing
 from procnet.engine.reduced import Planned, Reduced, plan
 from procnet.methods.shares import spread, states_of
 from procnet.model.evidence import Evidence

@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from procnet.arrays import Floats, Ints, row_sums, starts_of
-from procnet.engine.proposals import Sources
 from procnet.engine.reduced import reduce
+from procnet.engine.sample.proposals import Sources
 from procnet.errors import ImpossibleEvidence, InputError
-from procnet.methods.ancestral import draw, recipe_of, room_for
-from procnet.methods.lanes import Worlds, fresh_counter
+from procnet.methods.sampling.ancestral import draw, recipe_of, room_for
+from procnet.methods.sampling.lanes import Worlds, fresh_counter
 from procnet.plan.outline import prune_barren
 from procnet.plan.problem import Problem
 from procnet.runtime.batch import NOTHING

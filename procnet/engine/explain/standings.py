@@ -10,8 +10,8 @@ from procnet.arrays import Ints, starts_of
 from procnet.engine.explain.explainer import Explainer
 from procnet.engine.explain.goal import goal_of
 from procnet.engine.explain.ranking import Ranking
-from procnet.engine.records import finding_from, finding_record
 from procnet.engine.reduced import Reduction
+from procnet.engine.saving.records import finding_from, finding_record
 from procnet.formats.records import Record, integers, require
 from procnet.runtime.batch import NOTHING
 from procnet.runtime.finding import Finding

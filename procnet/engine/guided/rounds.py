@@ -1,6 +1,5 @@
-"""The guided engine: how a stretch of time is shared among guides, waves and samples.
+"""The guided engine: how a round is shared among guides, waves and samples.
 
-It works in rounds, each about four times as long as the last and the last ending at the deadline.
 A round has up to four phases, and each hands the time that it does not need to the next:
 
     lower guide    only for Z, on tables with no zeros, and while it keeps up with the waves
@@ -15,11 +14,12 @@ from copy import copy
 
 import numpy as np
 
-from procnet.engine.fitting import Fitting
-from procnet.engine.guides import Audition, Guides, Route
+from procnet.engine.guided.fitting import Fitting
+from procnet.engine.guided.guides import Guides
+from procnet.engine.guided.samples import Samples
+from procnet.engine.guided.timetable import Route, Timetable, shortest_round
+from procnet.engine.guided.waves import Waves
 from procnet.engine.reduced import Reduced, Reduction
-from procnet.engine.samples import Samples
-from procnet.engine.waves import Waves
 from procnet.minterms.guided import Shard
 from procnet.minterms.trace import Tracer
 from procnet.plan.outline import Outline
@@ -29,9 +29,6 @@ from procnet.runtime.budget import HOP_SECONDS, Budget, Stop
 from procnet.runtime.finding import Finding
 from procnet.runtime.options import Options
 
-_FIRST_ROUND_SECONDS, _TABLE_SECONDS = 0.01, 5e-6
-"""A round is no shorter than this, nor than planning takes for so many tables."""
-_GROWTH = 4
 _LOWER_SHARE, _UPPER_SHARE, _WAVE_SHARE = 0.4, 0.55, 0.55
 """The part of what is left of a round that each phase may take."""
 _SHARED_UPPER_SHARE = 0.7
@@ -44,21 +41,6 @@ _FAR = 10
 
 _Phase = Callable[["Rounds", Budget], Finding | None]
 """Not a bound method, whose cycle would keep the guide in memory after the run."""
-
-
-class Timetable:
-    """The length and the order of each round."""
-
-    def __init__(self, reduction: Reduction, search: OrderSearch, shortest: float = 0.0) -> None:
-        self.audition, self._search = Audition(reduction), search
-        self._shortest, self._length = max(_shortest_round(reduction.problem), shortest), 0.0
-
-    def next_round(self, left: float) -> tuple[Route, float]:
-        on_trial = self.audition.choose(self._length, left)
-        least = max(self._shortest, (0.9 if on_trial else _GROWTH / 2) * self._length)
-        rounds = math.floor(math.log(max(left * 0.75 / least, 1), _GROWTH))
-        self._length = left * 0.75 / _GROWTH**rounds if rounds else left
-        return self.audition.route(self._search.order), self._length
 
 
 class Rounds:
@@ -112,7 +94,7 @@ class Rounds:
             self.release()
         guides.route, self._length = route, length
         self._round_end, self._progress = budget.now + length, False
-        roomy = length > _shortest_round(self._problem) + 0.1
+        roomy = length > shortest_round(self._problem) + 0.1
         if self._may_lower and self._known.gap > _FAR and roomy:
             seconds = self._phase(Rounds._fit_guide, _LOWER_SHARE, budget)
             self._fitting = self._waves = None  # Two guides would not fit.
@@ -193,6 +175,8 @@ class Rounds:
             self._next = Rounds._begin_upper_guide
         elif HOP_SECONDS * len(guide.plan.parts) > max(self._length / 3, 0.15):
             self._next = None  # Even the narrowest wave would take too long.
+        elif self._problem.downward and not self._problem.is_workable(budget.memory / 1.5):
+            self._next, self.stalled = None, "memory"  # The way back down takes a second tape.
         else:
             self._begin_waves(budget)
         return (Finding(lower=bound) if guide.lower else Finding(upper=bound)).widened(error)
@@ -246,7 +230,3 @@ class Guided(Rounds):
         if finding := super().step(budget):
             self._timetable.audition.credit(finding.upper)
         return finding
-
-
-def _shortest_round(problem: Reduced) -> float:
-    return max(_FIRST_ROUND_SECONDS, _TABLE_SECONDS * problem.graph.table_count)

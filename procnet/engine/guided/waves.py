@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
+from procnet.engine.guided.samples import WAVES
+from procnet.engine.guided.sweep import Sweep
 from procnet.engine.reduced import Reduced
-from procnet.engine.samples import WAVES
-from procnet.engine.sweep import Sweep
 from procnet.minterms.guided import Shard, wire
 from procnet.minterms.trace import Tracer
 from procnet.runtime.budget import HOP_SECONDS, MINTERM_SECONDS, Budget, Stop
@@ -126,7 +126,8 @@ class Waves:
         return 8 * self._wiring.words + 8
 
     def _room(self, budget: Budget) -> float:
-        return max(budget.memory - 8 * self._guide.plan.entries, budget.memory / 8) * 0.8
+        taken = 8 * self._guide.plan.entries + self._problem.bookkeeping
+        return max(budget.memory - taken, budget.memory / 8) * 0.8
 
     def _widest(self, seconds: float, work: float, budget: Budget) -> int:
         batches = 3 * float(self._cards.max()) + 4

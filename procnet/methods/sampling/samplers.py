@@ -16,9 +16,9 @@ import numpy as np
 from procnet.arrays import Floats, Records
 from procnet.intrinsics import exp2, log2
 from procnet.jit import inner_loop, kernel
-from procnet.methods.ancestral import Recipe, Room, draw, recipe_of, room_for
 from procnet.methods.graphs import IMPOSSIBLE, generator
-from procnet.methods.lanes import (
+from procnet.methods.sampling.ancestral import Recipe, Room, draw, recipe_of, room_for
+from procnet.methods.sampling.lanes import (
     LOOKUP_SECONDS,
     Terms,
     fill_uniform,

@@ -8,7 +8,7 @@ its keys forget nothing, the sink is a list of whole worlds, and the ledger boun
 import numpy as np
 
 from procnet.arrays import Flags, Floats, Ints
-from procnet.methods.lanes import Worlds
+from procnet.methods.sampling.lanes import Worlds
 from procnet.minterms.guided import wire
 from procnet.runtime.batch import NOTHING, total
 from procnet.runtime.budget import HOP_SECONDS, MINTERM_SECONDS, Budget

@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from procnet.arrays import Floats, Ints, owners, spans, starts_of
+from procnet.methods.bp.messages import Web, breadth_first, visit
 from procnet.methods.graphs import IMPOSSIBLE, axes_by_variable, log_tables, reordered
-from procnet.methods.messages import Web, breadth_first, visit
 from procnet.methods.shares import live_shares, spread, states_of
 from procnet.model.factor_graph import FactorGraph
 from procnet.plan.problem import Problem

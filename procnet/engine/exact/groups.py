@@ -8,7 +8,7 @@ again. A single target that is still too dear is left to the anytime engine.
 import numpy as np
 
 from procnet.arrays import spans, starts_of
-from procnet.engine.exact import Exact, Slicing
+from procnet.engine.exact.slices import Exact, Slicing
 from procnet.engine.reduced import Reduction, plan
 from procnet.plan.outline import prune_barren
 from procnet.plan.problem import Problem

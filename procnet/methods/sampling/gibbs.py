@@ -17,11 +17,18 @@ import numpy as np
 
 from procnet.arrays import Floats, Ints, Words
 from procnet.jit import kernel
-from procnet.methods.conditionals import Conditionals, given_the_rest, redraw
 from procnet.methods.graphs import IMPOSSIBLE, generator, support
-from procnet.methods.lanes import Terms, Worlds, fresh_counter, lane_count, locate, share_terms
-from procnet.methods.proposal import SMALLEST, Proposal, all_buckets, whole_outline
-from procnet.methods.sampling import UNSEEN, Sampler
+from procnet.methods.sampling.conditionals import Conditionals, given_the_rest, redraw
+from procnet.methods.sampling.lanes import (
+    Terms,
+    Worlds,
+    fresh_counter,
+    lane_count,
+    locate,
+    share_terms,
+)
+from procnet.methods.sampling.proposal import SMALLEST, Proposal, all_buckets, whole_outline
+from procnet.methods.sampling.samplers import UNSEEN, Sampler
 from procnet.methods.shares import live_shares, open_shares, spread
 from procnet.model.factor_graph import FactorGraph
 from procnet.plan.order import min_fill

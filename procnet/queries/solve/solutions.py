@@ -9,7 +9,7 @@ from procnet.engine.explain.explainer import Explainer
 from procnet.engine.run import Progress
 from procnet.plan.problem import Problem
 from procnet.queries.answer import Answer, Bound, Rows, Title, log10_bound
-from procnet.queries.puzzle import Puzzle
+from procnet.queries.solve.puzzle import Puzzle
 from procnet.runtime.batch import NOTHING
 from procnet.runtime.budget import Budget
 from procnet.runtime.finding import Finding

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from procnet.arrays import Floats, Ints
-from procnet.engine.fitting import LATER_PASS, largest_buckets
+from procnet.engine.guided.fitting import LATER_PASS, largest_buckets
 from procnet.engine.reduced import Reduction
-from procnet.engine.shortlist import Shortlist, widest_wave
-from procnet.methods.lanes import Worlds, fresh_counter
-from procnet.methods.proposal import SMALLEST, Proposal, all_buckets, whole_outline
+from procnet.engine.sample.shortlist import Shortlist, widest_wave
+from procnet.methods.sampling.lanes import Worlds, fresh_counter
+from procnet.methods.sampling.proposal import SMALLEST, Proposal, all_buckets, whole_outline
 from procnet.plan.buckets import Buckets
 from procnet.plan.outline import flagged
 from procnet.plan.search import OrderSearch

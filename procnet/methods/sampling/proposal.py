@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from procnet.arrays import Floats, Ints, Words
-from procnet.methods.conditionals import Conditionals, along_buckets, redraw
-from procnet.methods.lanes import Worlds
+from procnet.methods.sampling.conditionals import Conditionals, along_buckets, redraw
+from procnet.methods.sampling.lanes import Worlds
 from procnet.model.factor_graph import FactorGraph
 from procnet.plan.buckets import Buckets, eliminate
 from procnet.plan.outline import Outline, flagged, outline_of

@@ -14,7 +14,14 @@ from procnet.arrays import Floats, Ints, Words, owners, starts_of
 from procnet.intrinsics import exp2, log2
 from procnet.jit import inlined, inner_loop, kernel
 from procnet.methods.graphs import axes_by_variable, log_tables
-from procnet.methods.lanes import LOOKUP_SECONDS, Terms, Worlds, fill_uniform, locate, terms_of
+from procnet.methods.sampling.lanes import (
+    LOOKUP_SECONDS,
+    Terms,
+    Worlds,
+    fill_uniform,
+    locate,
+    terms_of,
+)
 from procnet.model.factor_graph import FactorGraph
 from procnet.plan.order import ranks_of
 from procnet.plan.outline import Scopes

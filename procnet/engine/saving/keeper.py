@@ -11,11 +11,12 @@ from pathlib import Path
 from time import perf_counter
 from typing import Protocol, runtime_checkable
 
-from procnet.engine import records
-from procnet.engine.auto import Auto, Scheduler
-from procnet.engine.exact import Exact
+from procnet.engine.auto import Auto
+from procnet.engine.exact.slices import Exact
 from procnet.engine.reduced import Reduced
 from procnet.engine.run import Progress
+from procnet.engine.saving import records
+from procnet.engine.scheduler import Scheduler
 from procnet.errors import InputError
 from procnet.formats.records import Record
 from procnet.formats.saved import write_run

@@ -8,7 +8,7 @@ import hashlib
 
 import numpy as np
 
-from procnet.engine.exact import Account, Slicing
+from procnet.engine.exact.slices import Account, Slicing
 from procnet.engine.reduced import Reduced
 from procnet.formats.records import Record, integers, pack, probabilities, require
 from procnet.formats.saved import network_from, network_record

@@ -11,8 +11,8 @@ from procnet.model.markov import Factor
 from procnet.model.network import Network
 from procnet.plan.problem import Problem
 from procnet.queries.posing import DEFAULTS, Conditions, Findings, pose
-from procnet.queries.puzzle import Puzzle, bare, with_costs, with_soft_rules
-from procnet.queries.solutions import (
+from procnet.queries.solve.puzzle import Puzzle, bare, with_costs, with_soft_rules
+from procnet.queries.solve.solutions import (
     BestSolution,
     Solution,
     SolutionCount,

@@ -15,7 +15,14 @@ import numpy as np
 from procnet.arrays import Flags, Floats, Ints, Words, owners
 from procnet.jit import inlined, inner_loop, kernel
 from procnet.methods.graphs import log_tables
-from procnet.methods.lanes import LOOKUP_SECONDS, Terms, Worlds, fill_uniform, locate, terms_of
+from procnet.methods.sampling.lanes import (
+    LOOKUP_SECONDS,
+    Terms,
+    Worlds,
+    fill_uniform,
+    locate,
+    terms_of,
+)
 from procnet.model.factor_graph import FactorGraph, GraphBuilder
 from procnet.plan.order import ranks_of
 from procnet.plan.outline import Scopes, flagged, prune_barren

@@ -3,9 +3,9 @@
 import numpy as np
 
 from procnet.arrays import Floats, spans, starts_of
-from procnet.engine.exact import Exact, Slicing
+from procnet.engine.exact.slices import Exact, Slicing
+from procnet.engine.guided.subtrees import Subtrees
 from procnet.engine.reduced import Reduced
-from procnet.engine.subtrees import Subtrees
 from procnet.minterms.guided import Wiring
 from procnet.minterms.tally import COMPLETED, MISSING, Tally
 from procnet.runtime.batch import NOTHING

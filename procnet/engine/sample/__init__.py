@@ -1,0 +1,1 @@
+"""Rows from a posterior, and what they are drawn from."""

@@ -1,0 +1,1 @@
+"""Keeping a run in a file, and its parts as plain records."""

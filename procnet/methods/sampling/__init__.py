@@ -1,0 +1,1 @@
+"""The samplers that only estimate, and the kernels that draw worlds."""
