@@ -174,8 +174,6 @@ def test_the_size_limit_counts_bytes_after_decompression(tmp_path, monkeypatch):
 @pytest.mark.parametrize("body", ["<TABLE>1</TABLE>", "<DEFAULT>1</DEFAULT>"])
 def test_a_utility_with_probabilities_is_refused(body):
     variable = "<VARIABLE><NAME>pay</NAME><TYPE>utility</TYPE></VARIABLE>"
-    text = (
-        f"<BIF><NETWORK>{variable}<PROBABILITY><FOR>pay</FOR>{body}</PROBABILITY></NETWORK></BIF>"
-    )
+    table = f"<PROBABILITY><FOR>pay</FOR>{body}</PROBABILITY>"
     with pytest.raises(InputError, match="'pay' is a utility"):
         read_model(f"<BIF><NETWORK>{variable}{table}</NETWORK></BIF>", "xmlbif")
