@@ -78,3 +78,26 @@ def test_a_graph_far_too_wide_to_solve_is_bounded_without_a_plan_for_it():
     )
     lower, _, upper, _ = procnet.probability(network, max_minterms=100_000, threads=1).log10
     assert truth - 10 < lower <= truth <= upper < truth + 10
+
+
+def test_more_memory_lifts_the_stop_of_an_explanation():
+    pairs = itertools.combinations(names := list("abcdefgh"), 2)
+    rivals = MarkovNetwork(dict.fromkeys(names, 2), [Factor(at, [[1, 2], [2, 1]]) for at in pairs])
+    run = procnet.start_explain(rivals, guide=2, memory=2000, max_minterms=10**6, tol=0)
+    assert run.finish().stop == "memory"
+    assert run.refine(max_minterms=10**6).stop == "memory"
+    assert run.refine(memory="100MB", max_minterms=10**7).exact
+
+
+def test_more_memory_lifts_the_stop_of_a_decision():
+    gains = np.random.default_rng(0).random((4000, 2))
+    diagram = procnet.InfluenceDiagram(
+        [procnet.Node("case", 4000, np.full(4000, 1 / 4000))],
+        [procnet.Decision("act", 2, "case")],
+        [procnet.Utility("gain", ["case", "act"], gains)],
+    )
+    run = procnet.start_decision(diagram, memory="1MB", max_minterms=10**7)
+    assert run.finish().stop == "memory"
+    assert run.refine(max_minterms=10**7).stop == "memory"
+    answer = run.refine(memory="100MB")
+    assert answer.exact and answer.expected_utility.estimate == pytest.approx(gains.max(1).mean())

@@ -42,6 +42,7 @@ class Explainer:
         self.problem, self._options = problem, options
         self.ranking = Ranking(top, at_first_sight(problem._replace(targets=())).upper, grain)
         self.search: Search | None = None
+        self._budget: Budget | None = None
 
     @property
     def standing(self) -> Standing:
@@ -75,6 +76,8 @@ class Explainer:
 
     def step(self, budget: Budget) -> bool:
         before, search = self.standing, self.search
+        if search is not None and budget is not self._budget:
+            self._budget, search.rounds.stalled = budget, False  # This one may have more memory.
         if search is None:
             self.simplify()
         elif not search.rounds.resting:

@@ -128,8 +128,13 @@ class Deciding:
         self.problem = problem
         self.optimisers, self.observed, self.scale = optimisers, observed, scale
         self.recall, self._spent = recall, [0.0] * len(optimisers)
+        self._budget: Budget | None = None
 
     def step(self, budget: Budget) -> bool:
+        if budget is not self._budget:
+            self._budget = budget
+            for optimiser in self.optimisers:
+                optimiser.renew()
         busy = [at for at, each in enumerate(self.optimisers) if not each.outcome.stop]
         turn = min(busy, key=self._spent.__getitem__)
         fair = (budget.left + sum(self._spent[at] for at in busy)) / len(busy)

@@ -80,6 +80,11 @@ class Optimiser:
         self._counting = self._estimated = False
         self._turns = self._sweeps()
 
+    def renew(self) -> None:
+        """Under another budget, try again if the last one had too little memory or work."""
+        if self.outcome.stop not in (None, "exact"):
+            self.outcome, self._turns = self.outcome._replace(stop=None), self._sweeps()
+
     def step(self, budget: Budget) -> bool:
         self._budget, before = budget, self.outcome
         next(self._turns, None)
