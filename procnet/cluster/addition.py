@@ -17,8 +17,8 @@ _UNDERFLOW = 1e-315
 
 def added(parts: Sequence[Finding]) -> Finding:
     """What is proved of their union."""
-    exact = all(part.exact for part in parts)
     parts = [part for part in parts if part.upper > NOTHING]
+    exact = all(part.exact for part in parts)
     if not parts:
         return Finding(NOTHING, NOTHING, exact=True)
     lowers, uppers = np.array([[part.lower, part.upper] for part in parts]).T

@@ -104,7 +104,7 @@ class Coordinator:
         elif scheduler.exact is not None:
             self._slice(scheduler.exact, threads, budget)
         else:
-            self._choose(scheduler, threads, budget)
+            return self._choose(scheduler, threads, budget)
         return None
 
     def _survey(
@@ -124,9 +124,13 @@ class Coordinator:
         self._note("minterms", threads, survey.shards)
         return finding
 
-    def _choose(self, scheduler: Scheduler, threads: int, budget: Budget) -> None:
-        search, forced = scheduler.search, self._options.method == "exact"
-        slicing = Slicing(self.auto.reduction.problem, search.tree)
+    def _choose(self, scheduler: Scheduler, threads: int, budget: Budget) -> Finding | None:
+        problem, memory = self.auto.reduction.problem, connect(self._options).memory
+        search = scheduler.search
+        forced = self._options.method == "exact" or not problem.has_room_for_waves(memory)
+        if forced and not (self._may_solve and problem.is_workable(memory)):
+            return Finding(stop="memory")
+        slicing = Slicing(problem, search.tree)
         self._work = slicing.seconds
         worth_a_round, fits = self._prospects(search, threads, budget)
         owed = 0.0 if forced else _SURVEY_SHARE * self._searched - self._surveyed
@@ -139,6 +143,7 @@ class Coordinator:
             self._shorten(scheduler.exact, threads)
         else:
             self._survey_end = math.inf
+        return None
 
     def _prospects(self, search: OrderSearch, threads: int, budget: Budget) -> tuple[bool, bool]:
         """Whether another round of search is worth its time, and whether the exact plan fits."""

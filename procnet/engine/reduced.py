@@ -56,6 +56,10 @@ class Reduced(NamedTuple):
     def is_workable(self, memory: float) -> bool:
         return self.bookkeeping <= max(memory, _SLIGHT_BYTES)
 
+    def has_room_for_waves(self, memory: float) -> bool:
+        """A wave's way back down takes a second tape."""
+        return self.is_workable(memory / 1.5 if self.downward else memory)
+
     def search(self, seed: int, hint: Ints | None = None) -> OrderSearch:
         return OrderSearch(self.outline, self.kept, seed, hint)
 

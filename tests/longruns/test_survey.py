@@ -12,8 +12,14 @@ from oracle import Truth, check_run
 import procnet
 from procnet import BayesianNetwork, Factor, MarkovNetwork, Node
 from procnet.cluster import surveyor
+from procnet.cluster.addition import added
 from procnet.cluster.parts import Part
 from procnet.engine.guided.timetable import Audition
+from procnet.engine.reduced import reduce
+from procnet.model.evidence import Evidence
+from procnet.plan.problem import Problem
+from procnet.runtime.batch import NOTHING
+from procnet.runtime.finding import Finding, solved
 from procnet.tables.guide import Guide
 
 
@@ -145,3 +151,24 @@ def test_a_survey_gives_way_to_slices_when_they_come_to_fit(cluster, monkeypatch
     )
     answer = check_run(procnet.start(network, **cluster), Truth(network))
     assert answer.exact and answer.method == "exact"
+
+
+def test_a_shard_that_was_stopped_once_it_was_empty_leaves_nothing_to_do():
+    assert added([solved(-1.0, None, 0.0), Finding(upper=NOTHING)]).exact
+
+
+@pytest.mark.parametrize(
+    ("room", "method", "stop"),
+    [(0.9, "auto", "memory"), (1.2, "minterms", "memory"), (1.2, "auto", "exact")],
+)
+def test_workers_with_no_room_for_a_wave_get_no_survey(room, method, stop, cluster, monkeypatch):
+    """Its rounds would prove nothing until the time was up. Slices take less room."""
+    network = grid(4)
+    needed = reduce(Problem(network, Evidence({}, {}), tuple(range(16)))).problem.bookkeeping
+    monkeypatch.setattr("procnet.engine.reduced._SLIGHT_BYTES", 0)
+    monkeypatch.setattr("procnet.cluster.session.Session.memory", int(room * needed))
+    monkeypatch.setattr(
+        "procnet.cluster.coordinator.Coordinator._prospects", lambda *_: (False, False)
+    )
+    run = procnet.start(network, method=method, **cluster | {"time": 20})
+    assert check_run(run, Truth(network)).stop == stop

@@ -175,8 +175,8 @@ class Rounds:
             self._next = Rounds._begin_upper_guide
         elif HOP_SECONDS * len(guide.plan.parts) > max(self._length / 3, 0.15):
             self._next = None  # Even the narrowest wave would take too long.
-        elif self._problem.downward and not self._problem.is_workable(budget.memory / 1.5):
-            self._next, self.stalled = None, "memory"  # The way back down takes a second tape.
+        elif self._problem.downward and not self._problem.has_room_for_waves(budget.memory):
+            self._next, self.stalled = None, "memory"
         else:
             self._begin_waves(budget)
         return (Finding(lower=bound) if guide.lower else Finding(upper=bound)).widened(error)
