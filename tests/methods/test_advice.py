@@ -202,3 +202,14 @@ def test_a_separated_finding_needs_no_query(queries):
     advice = procnet.advise(network, "x0", evidence, candidates=["x0"])
     check_omissions(advice, network, evidence, {})
     assert len(queries) == 2 and [at.variable for at in advice.findings if at.moved.lower] == ["x2"]
+
+
+def test_no_finding_is_freed_where_a_plan_would_pass_the_memory(monkeypatch):
+    monkeypatch.setattr("procnet.engine.reduced._SLIGHT_BYTES", 0)
+    monkeypatch.setattr("procnet.engine.auto.solve_directly", lambda *_: None)
+    network, evidence = clique(10)
+    run = start_advice(network, "v0", evidence, memory=9999, max_minterms=10**7)
+    advice = run.finish()
+    assert advice.stop == "memory"
+    assert all(at.without["0"].estimate is None for at in advice.findings)
+    check_omissions(run.refine(memory="100MB"), network, evidence, {})

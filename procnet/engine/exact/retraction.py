@@ -21,7 +21,7 @@ import numpy as np
 
 from procnet.arrays import Floats, Ints, starts_of
 from procnet.engine.exact.slices import Slicing
-from procnet.engine.reduced import Planned, Reduced, plan
+from procnet.engine.reduced import Planned, Reduced, is_plannable, plan
 from procnet.methods.shares import spread, states_of
 from procnet.model.evidence import Evidence
 from procnet.model.factor_graph import GraphBuilder
@@ -84,6 +84,8 @@ def retract(
 
     The problem has one target, which is not observed.
     """
+    if not is_plannable(problem, budget.memory):
+        return
     planning = _PLAN_SECONDS + _TABLE_SECONDS * problem.network.graph.table_count
     pending = [np.random.default_rng(seed).permutation(findings)]
     narrowest: float | None = None
