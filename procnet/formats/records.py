@@ -46,7 +46,8 @@ def probabilities(values: object, count: int) -> Floats | None:
     if values is None:
         return None
     array = np.array(values, np.float64)
-    require(array.shape == (count,) and (array >= 0).all(), "a list of probabilities")
+    sound = (array >= 0).all() and np.isfinite(array).all()
+    require(array.shape == (count,) and sound, "a list of probabilities")
     return array
 
 

@@ -1,5 +1,6 @@
 """Going on with a run that was saved."""
 
+import math
 import os
 from pathlib import Path
 from typing import Any, Unpack
@@ -8,7 +9,7 @@ from procnet.engine.run import Progress, Run, Solver, Stopwatch
 from procnet.engine.saving.keeper import KEPT_OPTIONS
 from procnet.engine.saving.records import problem_from
 from procnet.errors import InputError
-from procnet.formats.records import Record
+from procnet.formats.records import Record, require
 from procnet.formats.saved import blaming, read_run
 from procnet.plan.problem import Problem
 from procnet.queries.posing import DEFAULTS
@@ -32,6 +33,7 @@ def start_resume(path: str | os.PathLike[str], **options: Unpack[Keywords]) -> R
         record = read_run(path)
         problem = problem_from(record)
         before = Progress(None, float(record["seconds"]), int(record["minterms"]))
+        require(0 <= before.seconds < math.inf and before.minterms >= 0, "the work so far")
         kept: Any = {name: record["options"][name] for name in KEPT_OPTIONS}
         # Another seed, or the search and the samples would only repeat themselves.
         saved = DEFAULTS.updated(kept | {"seed": kept["seed"] + 1, "save": path})

@@ -190,6 +190,8 @@ def test_the_file_is_as_documented_and_a_newer_one_is_refused(path):
         lambda record: record["model"]["graph"]["cards"].fill(3),
         lambda record: record["model"]["graph"]["values"].fill(np.nan),
         lambda record: record["sums"][0]["finding"].update(lower_shares=np.zeros(1)),
+        lambda record: record.update(seconds=-np.inf),
+        lambda record: record["sums"][0]["finding"].update(lower=np.inf, upper=np.inf),
     ],
 )
 def test_a_body_that_makes_no_sense_is_refused(spoil, path):

@@ -54,11 +54,12 @@ def finding_record(finding: Finding) -> Record:
 
 def finding_from(record: Record, shares: int) -> Finding:
     lower, upper, guess = float(record["lower"]), float(record["upper"]), record["estimate"]
-    require(lower <= upper, "an interval")
+    require(lower <= upper and lower < np.inf, "an interval")
     if guess is not None:
         log2, stderr = (
             None if at is None else float(at) for at in (guess["log2"], guess["stderr"])
         )
+        require((log2 or 0) < np.inf and 0 <= (stderr or 0) < np.inf, "an estimate")
         lists = (probabilities(guess[key], shares) for key in ("shares", "share_errors"))
         guess = Estimate(log2, stderr, *lists)
     return Finding(

@@ -1,8 +1,10 @@
 """An explanation that is saved, or spread over a cluster."""
 
+import math
+
 from procnet.engine.explain.standings import assignments_of, offer_record, standing_record, widened
 from procnet.engine.saving.records import fingerprint, problem_record
-from procnet.formats.records import Record
+from procnet.formats.records import Record, require
 from procnet.plan.problem import Problem
 from procnet.queries.explain import Explaining
 from procnet.runtime.budget import Budget, Stop
@@ -44,6 +46,8 @@ class LongExplaining(Explaining):
     def restore(self, standing: Record) -> None:
         if self.search is None:
             return
+        require(all(0 <= standing[key] < math.inf for key in ("tie", "error")), "an allowance")
+        require(all(standing[key] <= math.inf for key in ("rival", "upper")), "a bound")
         same, reduction = standing["fingerprint"] == self._fingerprint, self.search.reduction
         error, ranking = 0.0 if same else standing["error"] + self.error, self.ranking
         offer_record(ranking, assignments_of(reduction, standing["states"]), standing, error)
