@@ -14,6 +14,9 @@ from procnet.jit import helper, inner_loop, kernel
 from procnet.plan.order import ranks_of
 from procnet.plan.outline import Outline, Scopes
 
+HOPELESS = 2.0**256
+"""No search brings a table of so many entries within reach, and finishing its plan is dear."""
+
 _OPEN = 62
 """How many mini-buckets of one bucket take tables at a time: a bit for each, in one word."""
 

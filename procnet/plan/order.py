@@ -20,9 +20,9 @@ _VERTEX = np.dtype(
 )
 _LINK = np.dtype([("to", np.int32), ("next", np.int32)])
 _MOST_LINKS, _MOST_WORK = 1 << 23, 60_000_000
-_WIDE, _WIDE_WORK = 64, 3_000_000
+_WIDE, _WIDE_WORK = 32, 3_000_000
 """Past these the graph is too wide to solve, and the rest is ordered as it stands. Once a clique is
-so wide, far less work is worth doing."""
+so wide, half as much work again is allowed, and this much more."""
 
 
 class _Graph(NamedTuple):
@@ -117,7 +117,7 @@ def _eliminate(
                 size += 1
             link = graph.links[link].next
         if size > _WIDE:
-            graph.used[3] = _WIDE_WORK
+            graph.used[3] = min(graph.used[3], graph.used[1] * 3 // 2 + _WIDE_WORK)
         if not _join_all(graph, clique[:size]):
             return place
         order[place] = best

@@ -11,7 +11,7 @@ import numpy as np
 
 from procnet.arrays import Flags, Ints
 from procnet.plan.anneal import Annealer
-from procnet.plan.buckets import eliminate
+from procnet.plan.buckets import HOPELESS, eliminate
 from procnet.plan.order import min_fill, order_by
 from procnet.plan.outline import Outline
 from procnet.plan.tree import Tree, tree_of
@@ -21,8 +21,6 @@ Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 _FIRST_ROUND_SECONDS = 0.0005
 _TURN_SECONDS = 0.02
-_HOPELESS = 2.0**256
-"""No search brings a table of so many entries within reach, and finishing its tree is dear."""
 _STEPS = 12
 _HOT = (1.0, 0.4, 1.6, 0.15)
 _COLD = 0.1
@@ -30,7 +28,7 @@ _COLD = 0.1
 
 
 class OrderSearch:
-    """`kept` variables are never summed. `hint` is an order to start from."""
+    """`kept` variables are never summed. `hint` is an order to start from, if not hopeless."""
 
     def __init__(
         self, outline: Outline, kept: Flags, seed: int = 0, hint: Ints | None = None
@@ -40,6 +38,9 @@ class OrderSearch:
         order = min_fill(outline, self._stage) if hint is None else hint
         self._first = order[np.argsort(kept[order], kind="stable")]
         self.tree = self._tree(self._first)
+        if hint is not None and self.is_hopeless:  # It may have been made for a far wider graph.
+            self._first = min_fill(outline, self._stage)
+            self.tree = self._tree(self._first)
         self.roomy = np.inf
         """How many entries a table can have before it strains the memory."""
         self.rounds = 0
@@ -50,7 +51,7 @@ class OrderSearch:
     @property
     def order(self) -> Ints:
         """An elimination order that is no wider than the best tree."""
-        return self._first if self._is_hopeless else order_by(self._stage, self.tree.summed_at)
+        return self._first if self.is_hopeless else order_by(self._stage, self.tree.summed_at)
 
     @property
     def round_seconds(self) -> float:
@@ -73,11 +74,12 @@ class OrderSearch:
             self.advance()
 
     @property
-    def _is_hopeless(self) -> bool:
-        return bool(self.tree.sizes.max() > _HOPELESS)
+    def is_hopeless(self) -> bool:
+        """If so, no round does anything."""
+        return bool(self.tree.sizes.max() > HOPELESS)
 
     def _begin_round(self, mapper: Mapper, threads: int) -> float:
-        if self._is_hopeless:
+        if self.is_hopeless:
             self.rounds += 1
             return self.round_seconds  # So that every caller soon finds that it has had enough.
         seeds = [(self._seed, self.rounds, thread) for thread in range(threads)]
@@ -118,7 +120,7 @@ class OrderSearch:
         return steps * each
 
     def _tree(self, order: Ints) -> Tree:
-        buckets = eliminate(self.outline, order, hopeless=_HOPELESS, kept=self.kept)
+        buckets = eliminate(self.outline, order, hopeless=HOPELESS, kept=self.kept)
         return tree_of(buckets, self.kept)[0]
 
     def _price(self, tree: Tree) -> float:

@@ -24,7 +24,7 @@ from procnet.tables.powersum import BELIEVE, MATCH, PART, SEND, SURVEY, TASK, WE
 
 _TERM_SECONDS = 0.2e-9
 _VISIT_SECONDS = 0.5e-6
-_TABLE_BYTES = 750
+TABLE_BYTES = 750
 """What a plan takes for each table, whatever its size."""
 _MOST_SHARED_BITS = 15
 _FOLLOWER = 0.02
@@ -38,7 +38,7 @@ def rough_price(buckets: Buckets) -> tuple[float, float]:
     passing = 3 * buckets.products[solved].max(initial=0)
     entries = sizes[frontier].sum() + sizes[~solved].sum() + max(sizes[~solved].sum(), passing)
     seconds = _TERM_SECONDS * terms.sum() + _VISIT_SECONDS * len(sizes)
-    return float(seconds), float(8 * entries + _TABLE_BYTES * len(buckets.sizes) + 8)
+    return float(seconds), float(8 * entries + TABLE_BYTES * len(buckets.sizes) + 8)
 
 
 def _shared_scopes(buckets: Buckets, messages: Ints, bucket_starts: Ints) -> Scopes:

@@ -9,7 +9,7 @@ from procnet.arrays import Flags, Ints, starts_of
 from procnet.engine.guided.fitting import largest_buckets
 from procnet.engine.reduced import Reduction
 from procnet.model.factor_graph import FactorGraph
-from procnet.plan.buckets import Buckets, eliminate
+from procnet.plan.buckets import HOPELESS, Buckets, eliminate
 from procnet.plan.outline import Outline, flagged
 from procnet.plan.problem import Problem
 from procnet.runtime.budget import Budget
@@ -44,7 +44,7 @@ class Goal(NamedTuple):
     def buckets(self, order: Ints, limit: float = np.inf) -> Buckets:
         """A tape can only sum, so no chosen variable's bucket counts as solved."""
         unsolved = self.chosen | (limit == 1)
-        return eliminate(self.outline, order, limit=limit, unsolved=unsolved)
+        return eliminate(self.outline, order, limit=limit, hopeless=HOPELESS, unsolved=unsolved)
 
     def largest_buckets(
         self, order: Ints, most: float, seconds: float, memory: float, budget: Budget

@@ -7,7 +7,7 @@ import numpy as np
 
 from procnet.plan.buckets import Buckets
 from procnet.runtime.budget import Budget
-from procnet.tables.guide import Guide, rough_price
+from procnet.tables.guide import TABLE_BYTES, Guide, rough_price
 
 LATER_PASS = 2.3
 """The price of a later pass, in first passes."""
@@ -34,7 +34,9 @@ def largest_buckets(
         budget.charge(1e-4 + 2e-7 * len(buckets.sizes))
         price, size = rough_price(buckets)
         least = _TABLE_SECONDS * len(buckets.sizes)
-        spare = min(max(seconds, least) / (price + 1e-9), memory / size)
+        fixed = TABLE_BYTES * len(buckets.sizes)  # A smaller guide would save none of this.
+        room = max(memory - fixed, memory / 8) / (size - fixed)
+        spare = min(max(seconds, least) / (price + 1e-9), room)
         if spare < 1:
             high = bits
         elif buckets.is_whole:
