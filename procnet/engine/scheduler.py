@@ -3,7 +3,8 @@
 Search goes on while the best exact plan still costs several times the search so far. If that plan
 then fits the time, the guided engine gets a fraction of its price first, since it often reaches
 the tolerance long before, and leaves an estimate in case the price was wrong. Otherwise the guided
-engine gets all the time. If it runs out of memory, exact slices take over: they never do.
+engine gets all the time that walks around the targets and a hunch leave. If it runs out of memory,
+exact slices take over: they never do.
 """
 
 import math
@@ -12,6 +13,7 @@ from procnet.engine.exact.slices import Exact, Slicing
 from procnet.engine.guided.rounds import Guided
 from procnet.engine.hunch import Hunch
 from procnet.engine.reduced import Reduction
+from procnet.engine.vicinity import Vicinity
 from procnet.minterms.trace import Tracer
 from procnet.plan.search import OrderSearch
 from procnet.plan.slicing import rough_memory
@@ -37,7 +39,11 @@ class Scheduler:
         self.guided = Guided(reduction, search, options, tracer)
         self.slicing: Slicing | None = None
         self.exact: Exact | None = None
-        self._hunch = Hunch(self._problem) if self.may_solve and not self._must_solve else None
+        self._hunch = Hunch(self._problem)
+        self._beside: list[Vicinity | Hunch] = []
+        """The attempts that go before the guided engine when nothing exact fits."""
+        if self.may_solve:
+            self._beside += Vicinity(self._problem), self._hunch
         self._guided_seconds = self._search_seconds = 0.0
         self._bounded = self._guiding = False
         self._snug = True
@@ -64,8 +70,8 @@ class Scheduler:
             spare = min(price / 5, max(budget.left - 2 * price, budget.left / 20))
             spare -= self._guided_seconds
             self._prepare_exact(price, spare, budget)
-        elif self._hunch is not None and self._hunch.is_wanted(budget):
-            return self._hunch.step(budget)
+        elif wanted := next((at for at in self._beside if at.is_wanted(budget)), None):
+            return wanted.step(budget)
         else:
             self._guide_until(math.inf)
         return None
@@ -78,7 +84,7 @@ class Scheduler:
         self._guided_seconds += budget.now - start
         self._bounded |= finding is not None
         self._guiding = not self.guided.resting and not (self._must_solve and self._bounded)
-        if finding is None or self._hunch is None or not self._hunch.outranks(finding):
+        if finding is None or not self._hunch.outranks(finding):
             return finding
         return finding._replace(estimate=None)
 
