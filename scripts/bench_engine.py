@@ -1,6 +1,6 @@
 """The engine's parts: the rate of minterms, scaling on threads, and the honesty of the error.
 
-python scripts/bench_engine.py [rate] [threads] [errors] [longer] [--threads 1 2 4]
+python scripts/bench_engine.py [rate] [threads] [errors] [longer] [walks] [--threads 1 2 4]
 """
 
 import argparse
@@ -54,12 +54,13 @@ def best_seconds(work, *arguments):
     return min(times)
 
 
-def spin_glass(side, seed=0):
+def spin_glass(side, seed=0, strength=2):
     rng, names = np.random.default_rng(seed), np.arange(side * side).astype(str).reshape(side, side)
     pairs = [*zip(names[1:].flat, names[:-1].flat, strict=True)]
     pairs += zip(names[:, 1:].flat, names[:, :-1].flat, strict=True)
     agree = np.array([[1, -1], [-1, 1]])
-    factors = [procnet.Factor(pair, rng.uniform(-2, 2) * agree, in_logs=True) for pair in pairs]
+    couplings = rng.uniform(-strength, strength, (len(pairs), 1, 1)) * agree
+    factors = [procnet.Factor(*both, in_logs=True) for both in zip(pairs, couplings, strict=True)]
     factors += [procnet.Factor([name], rng.uniform(0.5, 2, 2)) for name in names.flat]
     return procnet.MarkovNetwork(dict.fromkeys(names.flat, 2), factors)
 
@@ -133,12 +134,27 @@ def longer():
     print_table(["Gap in log10 Z", "1 s", "10 s", "60 s"], rows)
 
 
+def walks():
+    """Marginals of a 100 by 100 spin glass, whose couplings are uniform within some strength."""
+    rows = []
+    for strength in (0.25, 0.5, 1):
+        network = spin_glass(100, strength=strength)
+        rows.append([strength])
+        for targets in (None, "5050"):
+            answer = procnet.query(network, targets, memory="4GB")
+            widths = [(at.upper - at.lower).max() for at in answer.values()]
+            rows[-1].append(f"{np.median(widths):.1g}")
+    print_table(["Strength", "Median width of all", "Of one alone"], rows)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["rate", "threads", "errors", "longer"])
+    parser.add_argument(
+        "parts", nargs="*", default=["rate", "threads", "errors", "longer", "walks"]
+    )
     parser.add_argument("--threads", type=int, nargs="+", default=sorted({1, THREADS}))
     arguments = parser.parse_args()
-    parts = {"rate": rate, "errors": errors, "longer": longer}
+    parts = {"rate": rate, "errors": errors, "longer": longer, "walks": walks}
     for part in arguments.parts:
         parts.get(part, lambda: scaling(arguments.threads))()
 
