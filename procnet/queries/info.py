@@ -76,6 +76,8 @@ def info(
         Workers(chosen.thread_count),
     )
     limit = _SEARCH_SECONDS if chosen.time is None else chosen.time
+    if search.is_hopeless:
+        limit = 0.0
     while search.spent < search.tree.seconds + 0.005 and watch.seconds < limit:
         search.advance(workers.map, workers.count)
     tree, graph = search.tree, network.unconstrained_graph

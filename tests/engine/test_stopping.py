@@ -66,7 +66,7 @@ def test_a_model_whose_bookkeeping_passes_the_memory_gets_true_bounds_and_can_go
     assert answer.exact and answer.log10.estimate == pytest.approx(truth)
 
 
-def test_a_graph_far_too_wide_to_solve_is_bounded_without_a_plan_for_it():
+def test_a_graph_far_too_wide_to_solve_is_bounded_without_a_plan_for_it(monkeypatch):
     count = 300
     pairs = list(itertools.combinations(range(count), 2))
     scopes = "".join(f"2 {one} {other} " for one, other in pairs)
@@ -78,6 +78,23 @@ def test_a_graph_far_too_wide_to_solve_is_bounded_without_a_plan_for_it():
     )
     lower, _, upper, _ = procnet.probability(network, max_minterms=100_000, threads=1).log10
     assert truth - 10 < lower <= truth <= upper < truth + 10
+    monkeypatch.delattr("procnet.plan.search.OrderSearch.advance")
+    assert procnet.info(network, time=1000).width > 256
+
+
+def test_a_graph_that_is_too_wide_only_until_it_is_simplified_is_solved():
+    """Constant tables tangle it, and the order that was made with them is no place to start."""
+    rng, count = np.random.default_rng(0), 2000
+    names = [f"v{at}" for at in rng.permutation(count)]
+    pairs = [(names[at], names[at // step]) for step in (2, 4) for at in range(1, count)]
+    factors = [Factor(pair, rng.uniform(0.1, 1, (4, 4))) for pair in pairs]
+    tangle = [(f"v{one}", f"v{other}") for one, other in rng.integers(count, size=(12_000, 2))]
+    constants = [Factor(pair, np.ones((4, 4))) for pair in tangle if pair[0] != pair[1]]
+    plain, tangled = (
+        procnet.probability(MarkovNetwork(dict.fromkeys(sorted(names), 4), at), max_minterms=10**7)
+        for at in (factors, factors + constants)
+    )
+    assert tangled.exact and tangled.log10.estimate == pytest.approx(plain.log10.estimate)
 
 
 def test_more_memory_lifts_the_stop_of_an_explanation():

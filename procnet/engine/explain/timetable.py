@@ -65,7 +65,7 @@ class Timetable:
     def advance(self, budget: Budget) -> Agenda | None:
         """Search for a short turn, or else give the next round."""
         orders, end = self._orders, self._search_end or self._begin_round(budget)
-        affordable = budget.now + orders.round_seconds < end
+        affordable = budget.now + orders.round_seconds < end and not orders.is_hopeless
         if not orders.resting or (affordable and orders.tree.seconds > orders.round_seconds):
             budget.charge(orders.advance(budget.workers.map, budget.workers.count))
             return None
