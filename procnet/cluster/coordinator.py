@@ -38,9 +38,7 @@ class Coordinator:
     def __init__(self, problem: Problem, options: Options) -> None:
         admit(options)
         self._options = options
-        self._may_solve = options.method == "exact" or not (
-            options.method == "minterms" or options.guide
-        )
+        self._may_solve = options.method == "exact" or options.allows_tables
         self.auto = Auto(problem, options._replace(method="auto") if self._may_solve else options)
         self._slices: Slices | None = None
         self._prelude = self._searched = self._surveyed = 0.0

@@ -33,9 +33,8 @@ class Scheduler:
         self, reduction: Reduction, search: OrderSearch, options: Options, tracer: Tracer | None
     ) -> None:
         self._problem, self.search = reduction.problem, search
-        asked_for_minterms = options.method == "minterms" or options.guide or options.trace
         self._must_solve = options.method == "exact"
-        self.may_solve = self._must_solve or not asked_for_minterms
+        self.may_solve = self._must_solve or options.allows_tables
         self.guided = Guided(reduction, search, options, tracer)
         self.slicing: Slicing | None = None
         self.exact: Exact | None = None

@@ -100,6 +100,11 @@ class Options(NamedTuple):
         return DEFAULT_SECONDS if self.time is None and self.max_minterms is None else self.time
 
     @property
+    def allows_tables(self) -> bool:
+        """Whether exact elimination may answer by itself: nothing has asked for minterms."""
+        return self.method in ("auto", "exact") and not (self.guide or self.trace)
+
+    @property
     def thread_count(self) -> int:
         if self.threads is not None:
             return self.threads

@@ -84,7 +84,7 @@ def case_plan(
     problem: Problem, observed: Sequence[int], options: Options, cases: int
 ) -> CasePlan | None:
     """A plan for about this many cases, unless tables are too dear or are ruled out."""
-    if options.method not in ("auto", "exact") or options.guide or options.trace:
+    if not options.allows_tables:
         return None
     width = max(min(cases, _WIDE), 2)
     graph = _with_cases(problem, observed, width)

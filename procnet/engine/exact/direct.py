@@ -84,7 +84,7 @@ class DirectPlan:
 def direct_plan(problem: Problem, options: Options) -> DirectPlan | None:
     """The plan for problems of this shape, unless the options or the model's size rule one out."""
     network, (states, likelihoods), targets, joint = problem
-    if options.method not in ("auto", "exact") or options.guide or options.trace:
+    if not options.allows_tables:
         return None
     if network.graph.table_count > _MOST_TABLES:
         return None

@@ -48,7 +48,7 @@ class Rounds:
         self._goal, self._ranking, land = goal, ranking, landscape_of(goal.graph)
         self._tracer = options.trace and Tracer(options.trace, reduction.variables())
         self._most_entries = options.guide or math.inf
-        self._waves_only = bool(options.method == "minterms" or options.guide or options.trace)
+        self._waves_only = not options.allows_tables
         self._climbs = not self._waves_only and bool(goal.chosen.any())
         self._sums = bool(goal.summed.any())
         self._climber = Climber(goal, land, ranking, options.seed)

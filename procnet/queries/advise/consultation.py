@@ -135,7 +135,7 @@ class _Sitting:
     def _retract(self) -> Iterator[bool]:
         """Answer the omissions together, where the options leave it to exact tables."""
         dossier, options = self._dossier, self._options
-        if options.method not in ("auto", "exact") or options.guide or options.trace:
+        if not options.allows_tables:
             return
         waiting = [at for at, question in dossier.omissions.items() if question.stop != "exact"]
         # A budget of work prices each part apart, and a clock must stand still while the run does.
