@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 _FILE = click.Path(path_type=Path)
-_KERNEL_BYTES = 90 << 20
+_KERNEL_BYTES = 56 << 20
 """What loading the kernels adds to the process."""
 
 

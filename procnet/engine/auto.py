@@ -32,7 +32,7 @@ class Auto:
     def step(self, budget: Budget) -> Finding | None:
         if self.scheduler is None:
             return self._prepare(budget)
-        if self._groups is not None and self._groups.pending:
+        if self._groups is not None and self._groups.pending and self.scheduler.exact is None:
             finding = self._groups.step(budget)
             return finding and finding._replace(notes={"method": "exact"})
         finding = self.scheduler.step(budget)

@@ -110,9 +110,10 @@ def reduce(problem: Problem, keep_all: bool = False) -> Reduction | None:
     return _reduce(problem, problem.graph, keep_all)
 
 
-def is_plannable(problem: Problem, memory: int) -> bool:
+def is_plannable(problem: Problem, memory: int, with_guide: bool = False) -> bool:
     """Whether simplifying and ordering the tables that are not barren fits."""
-    graph, most = problem.network.graph, max(memory, _SLIGHT_BYTES) / _PLAN_BYTES
+    each = _SUM_BYTES if with_guide else _PLAN_BYTES
+    graph, most = problem.network.graph, max(memory, _SLIGHT_BYTES) / each
     if graph.table_count <= most:
         return True
     return bool(prune_barren(graph, problem.wanted | (problem.observed >= 0))[0].sum() <= most)

@@ -20,9 +20,9 @@ _VERTEX = np.dtype(
 )
 _LINK = np.dtype([("to", np.int32), ("next", np.int32)])
 _MOST_LINKS, _MOST_WORK = 1 << 23, 60_000_000
-_WIDE, _WIDE_WORK = 32, 3_000_000
+_WIDE, _WIDE_WORK = 32, 15_000_000
 """Past these the graph is too wide to solve, and the rest is ordered as it stands. Once a clique is
-so wide, half as much work again is allowed, and this much more."""
+so wide, half as much work again is allowed, and this much more, in an eighth of the room."""
 
 
 class _Graph(NamedTuple):
@@ -53,7 +53,8 @@ def min_fill(outline: Outline, stage: Ints, rng: np.random.Generator | None = No
         order = np.zeros(count, np.int64)
         winners = np.full(2 * count + 2, -1)
         done = _eliminate(graph, *outline.scopes, order, winners, np.zeros(count, np.int64))
-        if done == count or room >= _MOST_LINKS or used[1] > used[3]:
+        most_links = _MOST_LINKS if used[3] == _MOST_WORK else _MOST_LINKS // 8
+        if done == count or room >= most_links or used[1] > used[3]:
             break
         room *= 4
     rest = np.flatnonzero(graph.vertices["gone"] == 0)

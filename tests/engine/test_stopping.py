@@ -59,11 +59,18 @@ def test_a_model_whose_bookkeeping_passes_the_memory_gets_true_bounds_and_can_go
     count = 30_000
     scopes = "".join(f"2 {at} {at + 1} " for at in range(count))
     text = f"MARKOV {count + 1} {'2 ' * (count + 1)} {count} {scopes} {'4 2 1 1 2 ' * count}"
-    run = procnet.start_probability(read_model(text, "uai"), memory=memory, time=1000)
+    network = read_model(text, "uai")
+    run = procnet.start_probability(network, memory=memory, time=1000)
     truth, answer = math.log10(2) + count * math.log10(3), run.finish()
     assert answer.stop == "memory" and answer.log10.lower <= truth <= answer.log10.upper
     answer = run.refine(memory="1GB")
     assert answer.exact and answer.log10.estimate == pytest.approx(truth)
+    run = procnet.start_explain(network, memory=memory, time=1000)
+    best, answer = count * math.log10(2), run.finish()
+    assert answer.stop == "memory" and best <= answer.log10_upper
+    assert run.refine(memory="1GB")[0].log10.estimate == pytest.approx(best)
+    with pytest.raises(procnet.InputError, match="more memory"):
+        procnet.sample(network, 1, memory=memory)
 
 
 def test_a_graph_far_too_wide_to_solve_is_bounded_without_a_plan_for_it(monkeypatch):

@@ -12,7 +12,7 @@ from procnet.engine.explain.rounds import Rounds
 from procnet.engine.explain.timetable import Timetable
 from procnet.engine.guided.timetable import Audition
 from procnet.engine.inquiry import at_first_sight
-from procnet.engine.reduced import Reduction, reduce
+from procnet.engine.reduced import Reduction, is_plannable, reduce
 from procnet.errors import InputError
 from procnet.plan.problem import Problem
 from procnet.runtime.batch import NOTHING
@@ -42,6 +42,7 @@ class Explainer:
         self.problem, self._options = problem, options
         self.ranking = Ranking(top, at_first_sight(problem._replace(targets=())).upper, grain)
         self.search: Search | None = None
+        self._too_large = False
         self._budget: Budget | None = None
 
     @property
@@ -79,7 +80,9 @@ class Explainer:
         if search is not None and budget is not self._budget:
             self._budget, search.rounds.stalled = budget, False  # This one may have more memory.
         if search is None:
-            self.simplify()
+            self._too_large = not is_plannable(self.problem, budget.memory, with_guide=True)
+            if not self._too_large:
+                self.simplify()
         elif not search.rounds.resting:
             search.rounds.step(budget)
             search.timetable.audition.credit(search.rounds.upper)
@@ -99,4 +102,5 @@ class Explainer:
             and all(at.weight.upper - at.weight.lower <= slack for at in best)
         ):
             return "tolerance"
-        return "memory" if self.search and self.search.rounds.stalled else None
+        stalled = self.search.rounds.stalled if self.search else self._too_large
+        return "memory" if stalled else None

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from procnet.arrays import Floats, Ints, row_sums, starts_of
-from procnet.engine.reduced import reduce
+from procnet.engine.reduced import is_plannable, reduce
 from procnet.engine.sample.proposals import Sources
 from procnet.errors import ImpossibleEvidence, InputError
 from procnet.methods.sampling.ancestral import draw, recipe_of, room_for
@@ -38,6 +38,8 @@ class RowStream:
     """Making one builds its tables. It raises ImpossibleEvidence if they show that Z is 0."""
 
     def __init__(self, problem: Problem, options: Options, budget: Budget) -> None:
+        if not is_plannable(problem, budget.memory, with_guide=True):
+            raise InputError("there are too many tables to plan for: give it more memory")
         graph, observed = problem.graph, problem.observed
         self._seed, self._budget = options.seed, budget
         self._lanes = min(
