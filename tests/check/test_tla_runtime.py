@@ -107,7 +107,7 @@ class Recorder:
     def note(self, action, *arguments):
         pipeline, ledger, count = self.pipeline, self.pipeline.ledger, len(self.pipeline.nodes)
 
-        def listed(places):
+        def entries(places):
             return {
                 (*place, key, whole_number(mass, WHOLE**count))
                 for place, batches in places
@@ -123,8 +123,8 @@ class Recorder:
         sums = {"completed": ledger.completed, "shed": total(ledger.shed.values())}
         sums["upper"] = pipeline.upper
         self.events.append(
-            {"action": action, "with": arguments, "channel": listed(held)}
-            | {"flight": listed((place, [batch]) for place, batch in ledger.in_flight.items())}
+            {"action": action, "with": arguments, "channel": entries(held)}
+            | {"flight": entries((place, [batch]) for place, batch in ledger.in_flight.items())}
             | {name: whole_number(mass, WHOLE**count) for name, mass in sums.items()}
             | {"front": pipeline.front, "waiting": set(pipeline.waiting)}
         )

@@ -113,5 +113,6 @@ def test_methods_that_have_no_more_to_do_do_not_blame_the_limit_on_work():
     assert "\nConverged (method bp" in repr(
         procnet.query(asia, "lung", {"dysp": "yes"}, method="bp")
     )
-    rows = procnet.sample(asia, 5, {"dysp": "yes", "xray": "yes"}, guide=1)
+    loop = [procnet.Factor([*pair], [[1, 2], [2, 1]]) for pair in ("ab", "bc", "ac")]
+    rows = procnet.sample(procnet.MarkovNetwork(dict.fromkeys("abc", 2), loop), 5, guide=1)
     assert repr(rows).splitlines()[-1].startswith("Weighted rows (method weighting")
