@@ -24,6 +24,8 @@ EXACT, BOUNDED, IMPOSSIBLE = range(3)
 
 _TURN_SECONDS = 0.05
 _BLOCK_BYTES = 1 << 25
+_KEPT_BYTES = 1 << 27
+"""What the allocator may keep of the memory that earlier rows' runs have freed."""
 _SHARE_BYTES = 128
 """What a share takes, in all its copies as a number and as text."""
 
@@ -102,8 +104,10 @@ def _score_alone(job: Job, row: Codes, numbers: Floats) -> int:
         if state != UNOBSERVED and states.setdefault(variable, state) != state:
             return IMPOSSIBLE
     problem = job.problem._replace(evidence=Evidence(states, job.problem.evidence.likelihoods))
+    memory = job.options.bytes
+    options = job.options._replace(memory=max(memory - _KEPT_BYTES, memory // 3))
     try:
-        answer = Run(Marginals(problem, job.options), job.options).finish()
+        answer = Run(Marginals(problem, options), options).finish()
     except ImpossibleEvidence:
         return IMPOSSIBLE
     for part, field in zip(numbers.reshape(3, -1), ("estimate", "lower", "upper"), strict=True):
