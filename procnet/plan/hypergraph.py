@@ -40,6 +40,14 @@ class Scopes(NamedTuple):
         places = np.argsort(owners(self.starts) * (rank.max(initial=0) + 1) + rank[self.variables])
         return Scopes(self.starts, self.variables[places])
 
+    def strides(self, cards: Ints) -> Ints:
+        """Of each axis of each table, in C order."""
+        strides, lengths = np.ones(len(self.variables), np.int64), np.diff(self.starts)
+        for back in range(2, lengths.max(initial=0) + 1):
+            places = self.starts[1:][lengths >= back] - back
+            strides[places] = strides[places + 1] * cards[self.variables[places + 1]]
+        return strides
+
     def sizes(self, cards: Ints) -> Floats:
         """How many entries each table has, capped where a float would soon overflow."""
         bits = row_sums(self.starts, np.log2(cards)[self.variables])

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from procnet._native.jit import inner_loop, kernel
-from procnet.arrays import Flags, Floats, Ints, owners, spans, starts_of
+from procnet.arrays import Flags, Floats, Ints, spans, starts_of
 from procnet.core.logs import LOG_ZERO
 from procnet.model.factor_graph import FactorGraph
 from procnet.plan.hypergraph import Scopes, flagged
+from procnet.solvers.logic.cubes import cubes_of
 from procnet.solvers.logic.rewriting import Rewriter
 from procnet.solvers.restoration import states_of
 
@@ -70,19 +70,9 @@ def formula_of(graph: FactorGraph, targets: Ints) -> WeightedClauses:
     peaks[peaks == LOG_ZERO] = 0.0
     extremes = np.maximum.reduceat(np.abs(np.nan_to_num(logs, neginf=0)), graph.table_starts[:-1])
     logs -= np.repeat(peaks, sizes)
-    entries, axes = _cubes(graph, logs)
-
-    # A clause denies the state that its cube has on each axis that is not free.
-    tables = np.searchsorted(graph.table_starts, entries, "right") - 1
-    arities = np.diff(graph.scope_starts)[tables]
-    cubes, axis = owners(starts_of(arities)), spans(0 * arities, arities)
-    places = graph.scope_starts[tables][cubes] + axis
-    variables, held = graph.scopes[places], axes[cubes] >> axis & 1 == 0
-    digits = (entries - graph.table_starts[tables])[cubes] // strides_of(graph)[places]
-    literals = states[starts_of(cards)[variables] + digits % cards[variables]] ^ 1
-    clauses = Scopes(starts_of(held)[starts_of(arities)], literals[held])
-
-    penalties = logs[entries]
+    cubes = cubes_of(graph, logs)
+    clauses = cubes.states._replace(variables=states[cubes.states.variables] ^ 1)
+    penalties = logs[cubes.entries]
     unary = (np.diff(clauses.starts) == 1) & (penalties > LOG_ZERO)
     weights = np.zeros(2 * firsts[-1])
     np.add.at(weights, clauses.variables[clauses.starts[:-1][unary]] ^ 1, penalties[unary])
@@ -95,68 +85,6 @@ def formula_of(graph: FactorGraph, targets: Ints) -> WeightedClauses:
     formula = formula.only(np.flatnonzero(~unary))
     formula = formula.with_hard(Scopes(starts_of(cards[cards > 2]), states[card > 2]), True)
     return _unchained(formula, states[states_of(cards, targets)])
-
-
-def strides_of(graph: FactorGraph) -> Ints:
-    """Of each axis of each table."""
-    strides, starts = np.ones(len(graph.scopes), np.int64), graph.scope_starts
-    for back in range(2, np.diff(starts).max(initial=0) + 1):
-        places = starts[1:][np.diff(starts) >= back] - back
-        strides[places] = strides[places + 1] * graph.cards[graph.scopes[places + 1]]
-    return strides
-
-
-def _cubes(graph: FactorGraph, logs: Floats) -> tuple[Ints, Ints]:
-    """An entry of each cube, and its free axes as bits."""
-    entries, axes = np.empty((2, np.count_nonzero(logs)), np.int64)
-    members = np.empty(np.diff(graph.table_starts).max(initial=1), np.int64)
-    count = _cover(graph, strides_of(graph), logs, logs == 0, members, entries, axes)
-    return entries[:count], axes[:count]
-
-
-@kernel
-def _cover(
-    graph: FactorGraph,
-    strides: Ints,
-    logs: Floats,
-    covered: Flags,
-    members: Ints,
-    entries: Ints,
-    axes: Ints,
-) -> int:
-    """Grow each cube greedily. Cubes may overlap only on zeros."""
-    count = 0
-    for table in range(len(graph.in_logs)):
-        start, end = graph.table_starts[table], graph.table_starts[table + 1]
-        first, last = graph.scope_starts[table], graph.scope_starts[table + 1]
-        own, done = logs[start:end], covered[start:end]
-        for entry in range(end - start):
-            if done[entry]:
-                continue
-            members[0], size, free = entry, 1, 0
-            for axis in range(first, last):
-                card = graph.cards[graph.scopes[axis]]
-                if _widen(own, done, members, size, strides[axis], card):
-                    size, free = size * card, free | 1 << axis - first
-            for member in members[:size]:
-                done[member] |= own[member] == own[entry]
-            entries[count], axes[count] = start + entry, free
-            count += 1
-    return count
-
-
-@inner_loop
-def _widen(logs: Floats, covered: Flags, members: Ints, size: int, stride: int, card: int) -> bool:
-    """Add the cube's copies along an axis to its members, if they all fit it."""
-    digit, end = members[0] // stride % card, size
-    for state in range(card):
-        for member in members[: size if state != digit else 0]:
-            copy = member + (state - digit) * stride
-            if logs[copy] != LOG_ZERO and (covered[copy] or logs[copy] != logs[members[0]]):
-                return False
-            members[end] = copy
-            end += 1
-    return True
 
 
 def _unchained(formula: WeightedClauses, wanted: Ints) -> WeightedClauses:

@@ -13,7 +13,6 @@ from procnet.model.factor_graph import FactorGraph
 from procnet.plan.buckets import eliminate
 from procnet.plan.hypergraph import Scopes, flagged, singletons
 from procnet.plan.order import min_fill
-from procnet.solvers.andor.formula import strides_of
 from procnet.solvers.andor.layout import SearchLayout
 from procnet.solvers.exact.slices import Exact, Slicing
 from procnet.solvers.reduction import Reduced
@@ -156,7 +155,7 @@ def _graph(cards: Ints, scopes: Scopes, states: Ints, logs: Floats) -> tuple[Fac
     starts = starts_of(distinct.sizes(cards))
     in_logs, no_child = np.ones(distinct.rows, np.bool_), np.full(distinct.rows, -1)
     graph = FactorGraph(cards, *distinct, starts, np.zeros(starts[-1]), in_logs, no_child)
-    strides = strides_of(graph)[distinct.starts[tables].repeat(lengths) + axes]
+    strides = distinct.strides(cards)[distinct.starts[tables].repeat(lengths) + axes]
     entries = starts[tables] + row_sums(scopes.starts, states * strides).astype(np.int64)
     np.add.at(graph.values, entries, logs * math.log(2))
     extremes = np.zeros(distinct.rows)

@@ -12,6 +12,7 @@ from procnet._native.intrinsics import exp2
 from procnet._native.jit import inner_loop, kernel
 from procnet.arrays import Flags, Floats, Ints, owners, row_sums, starts_of
 from procnet.model.factor_graph import FactorGraph
+from procnet.plan.hypergraph import Scopes
 from procnet.tables.contraction import ROUNDING
 
 _FORBIDDEN = 1e4
@@ -97,8 +98,8 @@ def potentials_of(graph: FactorGraph) -> LogPotentials:
     peaks = np.maximum.reduceat(logs, firsts)
     logs -= np.repeat(peaks, sizes)
     depths = -np.minimum.reduceat(np.where(logs > -np.inf, logs, 0.0), firsts)
-    tables, strides = owners(graph.scope_starts), np.empty(len(graph.scopes), np.int64)
-    _find_strides(graph, strides)
+    tables = owners(graph.scope_starts)
+    strides = Scopes(graph.scope_starts, graph.scopes).strides(graph.cards)
     uses = np.argsort(graph.scopes, kind="stable")
     return LogPotentials(
         *(graph.cards, graph.scope_starts, graph.scopes, strides, graph.table_starts, logs),
@@ -120,15 +121,6 @@ def _find_stuck(land: LogPotentials, world: Ints, entries: Ints, stuck: Flags) -
             for use in range(land.use_starts[variable], land.use_starts[variable + 1]):
                 mass += land.logs[entries[land.use_tables[use]] + change * land.use_strides[use]]
             stuck[variable] &= change == 0 or mass == -np.inf
-
-
-@kernel
-def _find_strides(graph: FactorGraph, strides: Ints) -> None:
-    for table in range(len(graph.in_logs)):
-        stride = 1
-        for axis in range(graph.scope_starts[table + 1] - 1, graph.scope_starts[table] - 1, -1):
-            strides[axis] = stride
-            stride *= graph.cards[graph.scopes[axis]]
 
 
 @kernel

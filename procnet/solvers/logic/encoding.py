@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from procnet._native.jit import inner_loop, kernel
 from procnet.arrays import Flags, Ints, owners, spans, starts_of
+from procnet.core.logs import LOG_ZERO
 from procnet.model.factor_graph import FactorGraph
 from procnet.plan.hypergraph import Scopes
+from procnet.solvers.logic.cubes import cubes_of
 
 Clauses = Scopes
 """A ragged array with a row of literals for each clause."""
@@ -45,22 +46,17 @@ class Encoding(NamedTuple):
 
 
 def encode(graph: FactorGraph) -> Encoding:
-    cards, zeros = graph.cards, graph.zeros
+    cards = graph.cards
     states = 2 * np.repeat(np.arange(len(cards)), cards) + spans(0 * cards, cards)
     many = np.repeat(cards > 2, cards)
     states[many] = 2 * (len(cards) + np.arange(many.sum())) + 1
-    zeros_of = np.diff(starts_of(zeros)[graph.table_starts])
-    tables, lengths = np.empty((2, zeros_of.sum()), np.int64)
-    denied = np.empty(zeros_of @ np.diff(graph.scope_starts), np.int64)
-    cube = np.empty(zeros_of.max(initial=0) + 1, np.int64)
-    count = _cover(graph, starts_of(cards), zeros, zeros.copy(), cube, tables, lengths, denied)
-    starts = starts_of(lengths[:count])
+    cubes = cubes_of(graph, np.where(graph.zeros, LOG_ZERO, 0.0))
     ties = _exactly_one(Scopes(starts_of(cards[cards > 2]), states[many]))
     return Encoding(
         len(cards) + 2 * int(many.sum()),
         states,
-        Clauses(starts, states[denied[: starts[-1]]] ^ 1).followed_by(ties),
-        np.append(tables[:count], np.full(ties.rows, -1)),
+        Clauses(cubes.states.starts, states[cubes.states.variables] ^ 1).followed_by(ties),
+        np.append(cubes.tables, np.full(ties.rows, -1)),
     )
 
 
@@ -85,51 +81,3 @@ def _exactly_one(groups: Clauses) -> Clauses:
         .followed_by(clauses_of(so_far[later - 1] ^ 1, so_far[later]))
         .followed_by(clauses_of(so_far[later - 1] ^ 1, literals[later] ^ 1))
     )
-
-
-@kernel
-def _cover(
-    graph: FactorGraph,
-    first_state: Ints,
-    zeros: Flags,
-    uncovered: Flags,
-    cube: Ints,
-    tables: Ints,
-    lengths: Ints,
-    denied: Ints,
-) -> int:
-    """Grow a cube greedily from each zero that none covers yet. Return how many there are."""
-    count = written = 0
-    for table in range(len(graph.in_logs)):
-        start, end = graph.table_starts[table], graph.table_starts[table + 1]
-        for entry in range(start, end):
-            if not uncovered[entry]:
-                continue
-            cube[0], size, stride, before = entry, 1, end - start, written
-            for axis in range(graph.scope_starts[table], graph.scope_starts[table + 1]):
-                card = graph.cards[graph.scopes[axis]]
-                stride //= card
-                state = (entry - start) // stride % card
-                if _widen(zeros, cube, size, stride, state, card):
-                    size *= card
-                else:
-                    denied[written] = first_state[graph.scopes[axis]] + state
-                    written += 1
-            for member in range(size):
-                uncovered[cube[member]] = False
-            tables[count], lengths[count] = table, written - before
-            count += 1
-    return count
-
-
-@inner_loop
-def _widen(zeros: Flags, cube: Ints, size: int, stride: int, own: int, card: int) -> bool:
-    """Add to the cube its copies in the other states of an axis, if they are all zeros."""
-    end = size
-    for state in range(card):
-        for member in range(size if state != own else 0):
-            cube[end] = cube[member] + (state - own) * stride
-            if not zeros[cube[end]]:
-                return False
-            end += 1
-    return True

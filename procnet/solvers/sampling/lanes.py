@@ -36,11 +36,7 @@ class Terms(NamedTuple):
 
 def terms_of(cards: Ints, scopes: Scopes, bases: Ints, own: Ints | int = -1) -> Terms:
     """For tables in C order, which begin at `bases`."""
-    term, strides = owners(scopes.starts), np.ones(len(scopes.variables), np.int64)
-    later = scopes.starts[term + 1] - np.arange(len(term)) - 1
-    for count in range(1, later.max(initial=0) + 1):
-        axes = np.flatnonzero(later == count)
-        strides[axes] = strides[axes + 1] * cards[scopes.variables[axes + 1]]
+    term, strides = owners(scopes.starts), scopes.strides(cards)
     is_own = scopes.variables == np.broadcast_to(own, scopes.rows)[term]
     own_strides = np.zeros(scopes.rows, np.int64)
     own_strides[term[is_own]] = strides[is_own]
