@@ -49,7 +49,7 @@ def planning(
         return reduction.planned(seed, hint)
 
     def logic_goes_first() -> bool:
-        suits = not _is_directed(problem) and suits_logic(reduction, seconds, memory)
+        suits = not is_directed(problem) and suits_logic(reduction, seconds, memory)
         return suits and is_mostly_rules(reduction.problem.graph)
 
     if _is_dense(reduction.problem.graph) and logic_goes_first():
@@ -142,7 +142,7 @@ def _preferred(plain: Planned, logical: Planned, cheap: float) -> Planned:
     hopeful = [each for each in (logical, plain) if each.seconds < _BEYOND_SEARCH]
     if hopeful and (best := cheapest(hopeful)).seconds < _BEYOND_TABLES:
         return best
-    return plain if _is_directed(plain.reduction.original) else logical
+    return plain if is_directed(plain.reduction.original) else logical
 
 
 def _has_barren_targets(problem: Problem) -> bool:
@@ -151,7 +151,8 @@ def _has_barren_targets(problem: Problem) -> bool:
     return len(problem.targets) > 1 and bool(barren[list(problem.targets)].any())
 
 
-def _is_directed(problem: Problem) -> bool:
+def is_directed(problem: Problem) -> bool:
+    """Whether it is mostly a Bayesian network, apart from the gates of its constraints."""
     graph = problem.network.unconstrained_graph
     return bool(2 * np.count_nonzero(graph.child >= 0) > len(graph.cards))
 

@@ -11,7 +11,7 @@ import procnet
 from procnet import BayesianNetwork, Factor, MarkovNetwork, Node
 from procnet.cli.main import main
 from procnet.core.policy import Policy
-from procnet.solvers.sample import proposals
+from procnet.solvers.sample import guided
 
 ASIA, CYCLE = "models/asia.bif", "models/four_cycle.toml"
 
@@ -69,13 +69,13 @@ def test_a_shortlist_and_the_worlds_off_it_follow_it_too(seed, width, monkeypatc
         chances = rng.uniform(0.3, 1, (3, 3)) * (rng.random((3, 3)) > 0.03)
         nodes.append(Node(one + other, 2, np.stack([chances, 1 - chances], -1), [one, other]))
     network, evidence = BayesianNetwork(nodes), {node.name: "0" for node in nodes[5:]}
-    chosen, choose = [], proposals.Sources.choose
-    monkeypatch.setattr(proposals, "widest_wave", lambda *_: width)
-    monkeypatch.setattr(proposals, "_NARROWEST", 1)
-    monkeypatch.setattr(proposals, "_USEFUL", 0.9)
-    monkeypatch.setattr(proposals, "_TRUSTED", 0.9)
+    chosen, choose = [], guided.GuideChoice.choose
+    monkeypatch.setattr(guided, "widest_wave", lambda *_: width)
+    monkeypatch.setattr(guided, "_NARROWEST", 1)
+    monkeypatch.setattr(guided, "_USEFUL", 0.9)
+    monkeypatch.setattr(guided, "_TRUSTED", 0.9)
     monkeypatch.setattr(
-        proposals.Sources, "choose", lambda at: chosen.append(choose(at)) or chosen[0]
+        guided.GuideChoice, "choose", lambda at: chosen.append(choose(at)) or chosen[0]
     )
     rows = procnet.sample(network, 50000, evidence, variables=names, guide=2, max_minterms=10**5)
     assert rows.exact if width == 1000 else 0.05 < chosen[0].unlisted < 0.9
@@ -169,5 +169,6 @@ def test_endless_dead_ends_are_an_error_that_leaves_the_old_file(tmp_path):
     (out := tmp_path / "rows.csv").write_text("old")
     result = run(tmp_path / "holes.uai", "--guide", 25, "--time", 0, "-o", out)
     assert result.exit_code == 2 and "dead ends" in result.stderr
+    assert run(tmp_path / "holes.uai", "--guide", 25, "--time", 0).stdout == ""
     assert run(tmp_path / "holes.uai", "-o", out).exit_code == 3
     assert out.read_text() == "old"

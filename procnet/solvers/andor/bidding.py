@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 LITERAL_BYTES = 150
 """What it takes to set up a search, for each variable of each entry that is not 1."""
-_MOSTLY_LOGIC = 0.8
+MOSTLY_LOGIC = 0.8
 """Where so many of the tables are constraints, it takes turns with the search for a tree."""
 _LEADING_WEIGHT, _TRIAL_WEIGHT, _LEAST_WEIGHT = 30.0, 3.0, 0.25
 _TRIAL = 0.08
@@ -49,9 +49,9 @@ class Counting(Attempt):
             self._counter = None
             return None
         if self._logic is None:
-            self._logic = _part_of_logic(workspace.problem.graph)
+            self._logic = part_of_logic(workspace.problem.graph)
             self._literals = most_literals(workspace.problem) if self._logic else 0.0
-        is_logic, whole = self._logic > _MOSTLY_LOGIC, budget.whole
+        is_logic, whole = self._logic > MOSTLY_LOGIC, budget.whole
         part = _LOGIC_MEMORY if is_logic else _OTHER_MEMORY
         memory = self._memory = min(part * whole.memory, _MOST_BYTES)
         if not self._logic or LITERAL_BYTES * self._literals > memory / 2:
@@ -98,7 +98,7 @@ def _typical_width(known: SumBounds) -> float:
     return float(np.median(widths)) if len(widths) else 1.0
 
 
-def _part_of_logic(graph: FactorGraph) -> float:
+def part_of_logic(graph: FactorGraph) -> float:
     """Of the tables on several variables, the part that only rule out. Other zeros count little."""
     zeros, starts, links = graph.zeros, graph.table_starts[:-1], np.diff(graph.scope_starts) > 1
     if not zeros.any() or not links.any():

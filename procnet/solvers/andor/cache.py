@@ -15,7 +15,7 @@ from procnet._native.jit import inlined, view
 from procnet.arrays import Ints
 from procnet.solvers.andor.learning import NONE
 
-_NEXT, _MANTISSA, _POWER, _SIZE, _KEY = range(5)
+_NEXT, _MANTISSA, _POWER, _GATE, _SIZE, _KEY = range(6)
 """The words of an entry. Its marginals follow its key."""
 _END, _FLOOR = 0, 8
 _WORDS_PER_CHAIN = 48
@@ -72,13 +72,18 @@ def mass_of(cache: Cache, entry: int) -> complex:
     return complex(float_of(cache.words[entry + _MANTISSA]), float_of(cache.words[entry + _POWER]))
 
 
+@inlined
+def gate_of(cache: Cache, entry: int) -> int:
+    return int(cache.words[entry + _GATE])
+
+
 @view
 def marginals_of(cache: Cache, entry: int) -> Ints:
     return cache.words[entry + _KEY + cache.words[entry + _SIZE] :]
 
 
 @inlined
-def add(cache: Cache, chain: int, key: Ints, mass: complex, marginals: Ints) -> bool:
+def add(cache: Cache, chain: int, key: Ints, mass: complex, gate: int, marginals: Ints) -> bool:
     """False if the ring is full. An entry that would take much of it is left out."""
     size, words = _KEY + len(key) + len(marginals), cache.words
     if 8 * size > cache.size:
@@ -89,6 +94,7 @@ def add(cache: Cache, chain: int, key: Ints, mass: complex, marginals: Ints) -> 
     entry = address % cache.size
     words[entry + _MANTISSA], words[entry + _POWER] = bits_of(mass.real), bits_of(mass.imag)
     words[entry + _NEXT], words[entry + _SIZE] = acquire(cache.chains, chain), len(key)
+    words[entry + _GATE] = gate
     for place in range(len(key)):
         words[entry + _KEY + place] = key[place]
     for place in range(len(marginals)):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from procnet.arrays import Ints, starts_of
+from procnet.arrays import Ints, Words, starts_of
 from procnet.core import costs
 from procnet.core.bounds import SumBounds, bounded, solved
 from procnet.core.budget import Budget
@@ -21,13 +21,16 @@ from procnet.model.factor_graph import FactorGraph, GraphBuilder
 from procnet.solvers.andor.cache import new_cache
 from procnet.solvers.andor.formula import formula_of
 from procnet.solvers.andor.layout import SearchLayout, layout_of, new_solver
+from procnet.solvers.andor.learning import Learner
 from procnet.solvers.andor.ledger import StackLedger
 from procnet.solvers.andor.lookahead import FULL_TRUST, new_lookahead
 from procnet.solvers.andor.searcher import Searcher, new_stack
 from procnet.solvers.andor.team import Team
+from procnet.solvers.andor.trace import draw, new_trace
 from procnet.solvers.andor.tree import branching
 from procnet.solvers.reduction import Reduced
 from procnet.solvers.restoration import states_of
+from procnet.solvers.sampling.lanes import Worlds
 
 _GUIDE_ENTRIES = 1 << 12
 _MOST_CACHED, _SPARE_BYTES = 1 << 30, 1 << 20
@@ -62,12 +65,17 @@ class ModelCounter:
         memory: float,
         world: Ints | None = None,
         is_alone: bool = False,
+        traces: bool = False,
     ) -> None:
-        """It begins near the `world`. One that `is_alone` builds guides for its upper bound."""
+        """It begins near the `world`. One that `is_alone` builds guides for its upper bound.
+
+        One that `traces` must have a single thread. It can draw the targets, and has no marginals.
+        """
         graph, targets = _with_joint(problem) if problem.joint else problem[:2]
         formula = formula_of(graph, targets)
         self._options, self._memory, self._is_alone = options, memory, is_alone
-        self._states = states_of(graph.cards, targets)
+        self._cards, self._traces = graph.cards, traces
+        self._states = states_of(graph.cards, targets[:0] if traces else targets)
         self._searches: list[_Search] = []
         self._may_look_ahead = False
         if np.diff(formula.clauses.starts).all():
@@ -84,6 +92,18 @@ class ModelCounter:
     def seconds_left(self) -> float:
         """A guess, which errs on the long side since it counts on no help from the cache."""
         return min((search.seconds_left for search in self._searches), default=0.0)
+
+    @property
+    def first_searcher(self) -> tuple[SearchLayout, Learner]:
+        team = self._searches[0].team
+        return team.layout, team.searchers[0].solver
+
+    def draw(self, count: int, counter: Words) -> Worlds:
+        """Independent worlds from the trace of a search that has ended, and has found some."""
+        team = next(search.team for search in self._searches if search.team.is_done)
+        stack, formula = team.searchers[0].stack, team.layout.formula
+        truths = draw(stack.trace, stack.frames["gate"][0], formula.chances, count, counter)
+        return formula.worlds(self._cards, truths)
 
     def step(self, budget: Budget) -> SumBounds | None:
         if not self._searches:
@@ -117,11 +137,14 @@ class ModelCounter:
         if looks_ahead:
             layout = layout._replace(graph=layout.graph._replace(tests=False, trust=FULL_TRUST))
             room = new_lookahead(layout.variable_count, len(layout.formula.clauses.variables))
-        cached = min(self._memory / 2, _MOST_CACHED) * options.caching / (1 + self._may_look_ahead)
+        part = self._memory / (1 + self._may_look_ahead) / (1 + self._traces)
+        cached = min(part / 2, _MOST_CACHED / (1 + self._may_look_ahead)) * options.caching
         cache = new_cache(cached, len(layout.whole) + 2 * len(self._states))
+        stack = new_stack(layout, new_trace(part / 2 if self._traces else None))
         each = max(self._memory / 4 / options.thread_count, _SPARE_BYTES)
-        patience = options.policy.patience if options.caching and layout.graph.tests else np.inf
-        team = Team(layout, Searcher(solver, new_stack(layout), room), cache, each, patience)
+        uses_tables = options.caching and layout.graph.tests and not self._traces
+        patience = options.policy.patience if uses_tables else np.inf
+        team = Team(layout, Searcher(solver, stack, room), cache, each, patience)
         ledger = StackLedger(team, options.guide or _GUIDE_ENTRIES)
         ledger.credit = 1e-9 * self._is_alone
         self._searches.append(_Search(team, ledger))

@@ -19,6 +19,7 @@ from procnet.plan.hypergraph import Scopes, flagged
 from procnet.solvers.logic.cubes import cubes_of
 from procnet.solvers.logic.rewriting import Rewriter
 from procnet.solvers.restoration import states_of
+from procnet.solvers.sampling.lanes import Worlds
 
 
 class WeightedClauses(NamedTuple):
@@ -48,6 +49,28 @@ class WeightedClauses(NamedTuple):
             penalties=np.append(self.penalties, np.full(clauses.rows, LOG_ZERO)),
             exclusive=np.append(self.exclusive, np.full(clauses.rows, exclusive)),
         )
+
+    def worlds(self, cards: Ints, truths: Flags) -> Worlds:
+        """From rows of truths. A variable that the formula does not have is in its first state."""
+        digits, owner = spans(0 * cards, cards), np.repeat(np.arange(len(cards)), cards)
+        worlds = np.zeros((len(cards), len(truths)), np.uint32)
+        for digit in range(1, cards.max(initial=0)):
+            places = np.flatnonzero((digits == digit) & (self.states >= 0))
+            worlds[owner[places]] += truths.T[self.states[places] >> 1] * np.uint32(digit)
+        return worlds
+
+    def weigh(self, truths: Flags) -> Floats:
+        """Of each row, which must meet the hard clauses."""
+        soft = self.only(np.flatnonzero(self.penalties > LOG_ZERO))
+        starts, literals = soft.clauses
+        holds = np.logical_or.reduceat(truths[:, literals >> 1] == literals & 1, starts[:-1], 1)
+        own = np.where(truths, self.weights[1::2], self.weights[::2]).sum(axis=1)
+        return np.asarray(self.scale + own + ~holds @ soft.penalties)
+
+    @property
+    def chances(self) -> Floats:
+        """That each variable is true, by its weights alone."""
+        return np.exp2(self.weights[1::2] - np.logaddexp2(self.weights[::2], self.weights[1::2]))
 
     def renumbered(self, order: Ints) -> "WeightedClauses":
         """With just these variables, in this order."""

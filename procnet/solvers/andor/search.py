@@ -7,7 +7,8 @@ So each sum is true of its component alone, and any thread may use it at once. A
 not test its branches learns nothing, and so needs no witness.
 
 A solved component leaves the marginals of its wanted variables in `marginals`. Those of a first
-branch wait on a stack of their own, to be mixed with the second's.
+branch wait on a stack of their own, to be mixed with the second's. A search on one thread can also
+keep its trace, in which each mass has a gate.
 """
 
 from typing import NamedTuple
@@ -17,22 +18,23 @@ import numpy as np
 from procnet._native.intrinsics import bits_of, float_of, lowest_one
 from procnet._native.jit import inlined, inner_loop, kernel
 from procnet.arrays import Floats, Ints, Records
-from procnet.solvers.andor.cache import Cache, add, chain_of, find, marginals_of, mass_of
+from procnet.solvers.andor.cache import Cache, add, chain_of, find, gate_of, marginals_of, mass_of
 from procnet.solvers.andor.components import Graph, choose, pieces_of, settle, split, word_of
 from procnet.solvers.andor.learning import LOW, NONE, Learner, backtrack
 from procnet.solvers.andor.lookahead import Lookahead, look_ahead
 from procnet.solvers.andor.masses import ONE, ZERO, fraction, plus, times
+from procnet.solvers.andor.trace import assignment, both, either, has_room
 from procnet.solvers.andor.witness import REFUTED, SATISFIED, UNDECIDED, begin, is_full, satisfy
 
-PAUSED, FINISHED, CRAMPED, CROWDED = range(4)
-"""The last two ask for a larger stack, and for room to learn."""
+PAUSED, FINISHED, CRAMPED, CROWDED, TRACE_FULL = range(5)
+"""The third asks for a larger stack, and the fourth for room to learn."""
 NEW, TESTING, SPLIT = range(3)
 
 FRAME = np.dtype(
     [("first", np.complex128), ("product", np.complex128)]
     + [(name, np.int64) for name in ("component", "chain", "literal", "is_second", "stage", "fork")]
     + [(name, np.int64) for name in ("start", "next", "end", "saved", "saved_end")]
-    + [(name, np.int64) for name in ("began", "refuted")]
+    + [(name, np.int64) for name in ("began", "refuted", "first_gate", "gate")]
 )
 """An OR node, with the mass of its `first` branch, and the `product` so far in the present one.
 
@@ -55,6 +57,7 @@ class Stack(NamedTuple):
     marginals: Floats
     saved: Ints
     """The bits of floats, as the cache keeps them."""
+    trace: Ints
 
 
 class Limits(NamedTuple):
@@ -78,13 +81,15 @@ def _search(
     while True:
         frame = stack.frames[counts.depth]
         pieces = pieces_of(stack.components, frame.component)
+        if not has_room(stack.trace, len(solver.variables)):
+            return TRACE_FULL
         if frame.stage != SPLIT:
             if counts.nodes >= limits.nodes or state.effort > limits.effort:
                 return PAUSED
             if frame.stage == NEW:
                 _open(graph, solver, stack, pieces)
             if graph.tests:
-                outcome = satisfy(graph, solver, live, pieces, counts.depth, limits.effort)
+                outcome = satisfy(graph, solver, live, pieces, counts.depth, limits.effort, True)
             else:
                 outcome = SATISFIED if look_ahead(graph, solver, room, pieces) else REFUTED
             if outcome == UNDECIDED:
@@ -97,6 +102,7 @@ def _search(
                     live[word_of(piece)] = 0
                 continue
             assigned = solver.trail[solver.level_starts[counts.depth] : state.assigned]
+            frame.gate = assignment(stack.trace, live, assigned)
             mass = settle(graph, live, assigned, stack.marginals)
             lone, frame.end, spent = split(
                 graph,
@@ -119,6 +125,7 @@ def _search(
         elif not frame.is_second:
             frame.saved_end += _save(graph, pieces, stack.marginals, stack.saved[frame.saved :])
             frame.first, frame.is_second, frame.stage = frame.product, 1, NEW
+            frame.first_gate = frame.gate
         else:
             backtrack(solver, counts.depth - 1)
             if not _ascend(graph, stack, cache, pieces):
@@ -153,6 +160,7 @@ def _descend(graph: Graph, stack: Stack, cache: Cache, effort: int) -> bool:
     entry = find(cache, chain, pieces)
     if entry != NONE:
         frame.product = times(frame.product, mass_of(cache, entry))
+        frame.gate = both(stack.trace, frame.gate, gate_of(cache, entry))
         _mix(graph, pieces, stack.marginals, 0.0, marginals_of(cache, entry), 1.0)
         counts.cache_hits += 1
     else:
@@ -177,13 +185,14 @@ def _ascend(graph: Graph, stack: Stack, cache: Cache, pieces: Ints) -> bool:
     frame, parent = stack.frames[counts.depth], stack.frames[counts.depth - 1]
     mass, saved = plus(frame.first, frame.product), stack.saved[frame.saved : frame.saved_end]
     counts.dead_ends += frame.refuted == 2
+    own = fraction(frame.product, mass) if mass.real else 0.0
     if len(saved) and mass.real:
-        own, other = fraction(frame.product, mass), fraction(frame.first, mass)
-        _mix(graph, pieces, stack.marginals, own, saved, other)
+        _mix(graph, pieces, stack.marginals, own, saved, fraction(frame.first, mass))
         _save(graph, pieces, stack.marginals, saved)
-    parent.product = times(parent.product, mass)
+    gate = either(stack.trace, frame.first_gate, frame.gate, own)
+    parent.product, parent.gate = times(parent.product, mass), both(stack.trace, parent.gate, gate)
     counts.depth -= 1
-    return add(cache, frame.chain, pieces, mass, saved)
+    return add(cache, frame.chain, pieces, mass, gate, saved)
 
 
 @inlined

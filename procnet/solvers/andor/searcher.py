@@ -105,7 +105,7 @@ class Searcher:
         return self.stack.components[component + 1 :][: self.stack.components[component]]
 
 
-def new_stack(layout: SearchLayout) -> Stack:
+def new_stack(layout: SearchLayout, trace: Ints) -> Stack:
     room = _ROOM * len(layout.whole)
     frames = np.zeros(layout.variable_count + 2, FRAME)
     frames["start"][0] = len(layout.whole)
@@ -117,6 +117,7 @@ def new_stack(layout: SearchLayout) -> Stack:
         np.zeros(33 * layout.words, np.int64),
         np.zeros(2 * layout.variable_count),
         np.empty(room, np.int64),
+        trace,
     )
 
 

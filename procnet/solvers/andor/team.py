@@ -20,7 +20,7 @@ from procnet.core.workers import Workers
 from procnet.solvers.andor.cache import Cache
 from procnet.solvers.andor.layout import SearchLayout, cleared
 from procnet.solvers.andor.masses import ZERO, from_logs
-from procnet.solvers.andor.search import CRAMPED, CROWDED, FINISHED, Limits, search
+from procnet.solvers.andor.search import CRAMPED, CROWDED, FINISHED, TRACE_FULL, Limits, search
 from procnet.solvers.andor.searcher import Branch, Searcher
 from procnet.solvers.andor.tables import Elimination, elimination
 
@@ -112,7 +112,9 @@ class Team:
 
     def _tend(self, searcher: Searcher, status: int) -> float:
         """Make the room that the kernel asked for, and pass on work. Return the price."""
-        if status == CRAMPED and not searcher.grow(self.layout, self._memory):
+        if status == TRACE_FULL or (
+            status == CRAMPED and not searcher.grow(self.layout, self._memory)
+        ):
             self.is_cramped = True
         elif status == CROWDED:
             searcher.solver = cleared(searcher.solver, self._memory)

@@ -62,8 +62,13 @@ def is_full(solver: Learner) -> bool:
 
 
 @inlined
-def satisfy(graph: Graph, solver: Learner, live: Ints, pieces: Ints, base: int, effort: int) -> int:
-    """Go on with the test of the branch at level `base`, to which a success backtracks."""
+def satisfy(
+    graph: Graph, solver: Learner, live: Ints, pieces: Ints, base: int, effort: int, adopts: bool
+) -> int:
+    """Go on with the test of the branch at level `base`, to which a success backtracks.
+
+    If it `adopts` the model that it finds, that is the new witness.
+    """
     state, outcome = solver.state[0], UNDECIDED
     while outcome == UNDECIDED:
         if state.effort > effort or is_full(solver):
@@ -93,7 +98,7 @@ def satisfy(graph: Graph, solver: Learner, live: Ints, pieces: Ints, base: int, 
                 decide(solver, literal)
     end_test(solver)
     if outcome == SATISFIED:
-        for each in solver.trail[solver.level_starts[base] : state.assigned]:
+        for each in solver.trail[solver.level_starts[base] : state.assigned if adopts else 0]:
             solver.variables[each >> 1].witness = each & 1
         backtrack(solver, base)
     return outcome

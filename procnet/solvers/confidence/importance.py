@@ -139,7 +139,7 @@ class Importance(Weighting):
             is_alive = weights > LOG_ZERO
             if alive := int(is_alive.sum()):
                 drawn = drawn if alive == len(weights) else drawn[:, is_alive]
-                room.worlds[:, :alive] = widen(drawn, self._core)
+                room.worlds[:, :alive] = widen(drawn, self._core.source.cards, self._core.alive)
                 draw(self._rest, room, alive, False)
                 room.weights[:alive] = np.minimum(weights[is_alive] - self._scale, 0.0)
                 count(self._marginals, room, tally, alive)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from procnet._native.jit import inner_loop
 from procnet.arrays import Flags, Ints
 from procnet.solvers.logic.store import (
+    DEFINING,
     REFUTED,
     WORK,
     ClauseStore,
@@ -50,3 +51,13 @@ def next_item(agenda: Agenda) -> int:
 def is_open_variable(store: ClauseStore, roles: Roles, variable: int) -> bool:
     replaced = roles.gone[variable] or roles.same[variable] >> 1 != variable
     return not (replaced or store.values[2 * variable])
+
+
+@inner_loop
+def remove(store: ClauseStore, roles: Roles, variable: int, first: int, last: int) -> None:
+    """It has gone. These of the clauses that are `found` had it as a true literal."""
+    roles.gone[variable] = True
+    for place in range(first, last):
+        end = store.tally[DEFINING]
+        store.defining[end], store.defining[end + 1] = variable, store.found[place]
+        store.tally[DEFINING] += 2

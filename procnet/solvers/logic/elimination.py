@@ -6,7 +6,7 @@ so is the same as asking whether it has a value at all, which is what resolution
 
 from procnet._native.jit import inner_loop, kernel
 from procnet.arrays import Ints
-from procnet.solvers.logic.agenda import Agenda, Roles, goes_on, is_open_variable, next_item
+from procnet.solvers.logic.agenda import Agenda, Roles, goes_on, is_open_variable, next_item, remove
 from procnet.solvers.logic.store import (
     ALL,
     CHANGES,
@@ -61,7 +61,8 @@ def _unchain(store: ClauseStore, roles: Roles, clause: int, marks: Ints) -> None
             place += 1
             continue
         size -= 1
-        store.draft[place], roles.gone[literal >> 1] = store.draft[size], True
+        store.draft[place] = store.draft[size]
+        remove(store, roles, literal >> 1, literal & 1, count if literal & 1 else 1)
         for other in range(store.starts[store.found[0]], store.starts[store.found[0] + 1]):
             cause = store.literals[other]
             if cause != literal ^ 1 and marks[cause] != clause:
@@ -112,7 +113,7 @@ def eliminate_all(store: ClauseStore, roles: Roles, agenda: Agenda, work: int, g
             and _is_defined(store, variable, count, agenda.notes)
             and _resolve(store, variable, negative, count, growth)
         ):
-            roles.gone[variable] = True
+            remove(store, roles, variable, negative, count)
             store.tally[CHANGES] += 1
             for place in range(count):
                 _revisit(store, roles, agenda, store.found[place])

@@ -14,7 +14,8 @@ import numpy as np
 from procnet._native.jit import inner_loop, kernel
 from procnet.arrays import Flags, Ints
 from procnet.core import costs
-from procnet.solvers.logic.agenda import Agenda, Roles, goes_on, is_open_variable, next_item
+from procnet.solvers.logic.agenda import Agenda, Roles, goes_on, is_open_variable, next_item, remove
+from procnet.solvers.logic.definitions import NO_DEFINITIONS
 from procnet.solvers.logic.elimination import MOST_BRANCHES, eliminate_all, unchain_all
 from procnet.solvers.logic.encoding import Clauses
 from procnet.solvers.logic.store import (
@@ -53,6 +54,7 @@ class Rewriter:
     def __init__(self, clauses: Clauses, frozen: Flags) -> None:
         self.clauses, count = clauses, len(frozen)
         self.roles = Roles(frozen, np.zeros(count, np.bool_), 2 * np.arange(count) + 1)
+        self.definitions = NO_DEFINITIONS
         self._rng = np.random.default_rng(0)
 
     def unchain(self, seconds: float) -> Generator[float, None, int]:
@@ -111,6 +113,7 @@ class Rewriter:
                 yield price
         finally:  # A pass that is closed early has changed the roles too.
             self.clauses, self.roles = store.export(), roles
+            self.definitions = self.definitions.followed_by(store.definitions())
         return int(store.tally[CHANGES])
 
 
@@ -170,7 +173,7 @@ def _replace(store: ClauseStore, roles: Roles, old: int, new: int) -> None:
         add(store, tidy(store, copy_to_draft(store, store.found[place], 1, variable)))
     store.tally[CHANGES] += 1
     if not roles.frozen[variable]:
-        roles.gone[variable] = True
+        remove(store, roles, variable, 0 if old & 1 else same_sign, same_sign if old & 1 else count)
         return
     roles.same[variable] = new ^ old & 1 ^ 1
     for sign in range(2):

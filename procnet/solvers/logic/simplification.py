@@ -19,6 +19,7 @@ from procnet.plan.hypergraph import Scopes, flagged, singletons
 from procnet.plan.simplify import rules_of, with_tables
 from procnet.solvers.explain.potentials import potentials_of
 from procnet.solvers.logic.decoding import substituted, with_clauses
+from procnet.solvers.logic.definitions import Definitions
 from procnet.solvers.logic.encoding import CONTRADICTION, encode
 from procnet.solvers.logic.rewriting import Rewriter
 from procnet.solvers.logic.solutions import SolutionFinder
@@ -49,7 +50,7 @@ class LogicSimplifier:
         self._possible = np.ones(2 * encoding.variables, np.bool_)
         """By literal, for the states of the variables that have more than two."""
 
-    def steps(self) -> Iterator[float | SumBounds]:
+    def steps(self) -> Generator[float | SumBounds, None, None]:
         """The price of each step, and on the way the weight of a world."""
         spent = 0.0
         with closing(self._rounds()) as rounds:
@@ -67,6 +68,11 @@ class LogicSimplifier:
         graph = with_tables(graph, singletons(many), possible.astype(np.float64))
         graph = graph._replace(cards=np.where(roles.gone, 1, self._cards))
         return with_clauses(graph, self._rewriter.clauses)
+
+    @property
+    def definitions(self) -> Definitions:
+        """Of the variables that the graph no longer has."""
+        return self._rewriter.definitions
 
     def _rounds(self) -> Generator[float | SumBounds, None, None]:
         rewriter, each = self._rewriter, _PASS * self._seconds

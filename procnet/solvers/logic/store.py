@@ -10,9 +10,10 @@ import numpy as np
 
 from procnet._native.jit import inlined, inner_loop, kernel
 from procnet.arrays import Flags, Ints, row_sums
+from procnet.solvers.logic.definitions import Definitions
 from procnet.solvers.logic.encoding import CONTRADICTION, Clauses, clauses_of
 
-CLAUSES, TRAIL, WORK, CHANGES, REFUTED = range(5)
+CLAUSES, TRAIL, WORK, CHANGES, REFUTED, DEFINING = range(6)
 """The places in `Store.tally`."""
 DELETED, LIVE, SUSPENDED = range(3)
 ALL = 1 << 62
@@ -35,6 +36,8 @@ class ClauseStore(NamedTuple):
     drafted: Flags
     found: Ints
     """Room for a list of clauses."""
+    defining: Ints
+    """In pairs: a variable that has gone, and a clause that had it as a true literal."""
     tally: Ints
 
     def export(self) -> Clauses:
@@ -54,6 +57,10 @@ class ClauseStore(NamedTuple):
             .followed_by(clauses_of(*np.divmod(distinct, literals)))
             .followed_by(clauses_of(self.trail[: self.tally[TRAIL]]))
         )
+
+    def definitions(self) -> Definitions:
+        variables, clauses = self.defining[: self.tally[DEFINING]].reshape(-1, 2).T
+        return Definitions(variables.copy(), Clauses(self.starts, self.literals).take(clauses))
 
 
 def longest_first(clauses: Clauses) -> Clauses:
@@ -79,7 +86,8 @@ def store_of(clauses: Clauses, count: int) -> ClauseStore:
         draft=ints(room),
         drafted=np.zeros(2 * count, np.bool_),
         found=ints(room // 2),
-        tally=ints(5),
+        defining=ints(room),
+        tally=ints(6),
     )
     _load(store, clauses)
     return store

@@ -1,6 +1,6 @@
 """Independent rows from a posterior: exact where the tables fit, and otherwise with weights.
 
-The variables that bear on the evidence are drawn from a guide. The rest are barren, and follow
+The variables that bear on the evidence come from a `Source`. The rest are barren, and follow
 parents first at no cost in width, so a Bayesian network's prior is always exact.
 
 Each block of rows has its own random numbers. So a seed gives the same rows on any number of
@@ -20,9 +20,8 @@ from procnet.core.options import Options
 from procnet.errors import ImpossibleEvidence, InputError
 from procnet.plan.hypergraph import prune_barren
 from procnet.plan.problem import Problem
-from procnet.solvers.planning import charged, finished, simplified_by_logic, suits_logic
-from procnet.solvers.reduction import Reduction, is_plannable, reduce
-from procnet.solvers.sample.proposals import Sources
+from procnet.solvers.reduction import is_plannable, reduce
+from procnet.solvers.sample.choice import source_for
 from procnet.solvers.sampling.ancestral import draw, recipe_of, room_for
 from procnet.solvers.sampling.lanes import Worlds, fresh_counter
 from procnet.solvers.sampling.proposal import widen
@@ -44,32 +43,31 @@ class RowStream:
             raise InputError("there are too many tables to plan for: give it more memory")
         graph, observed = problem.graph, problem.observed
         self._seed, self._budget = options.seed, budget
-        self._lanes = min(
-            max(_BLOCK_STATES // (len(observed) + graph.cards.max(initial=1)), 16), 4096
-        )
+        lanes = max(_BLOCK_STATES // (len(observed) + graph.cards.max(initial=1)), 16)
         self.dead_ends = 0
         tables, barren = prune_barren(graph, observed >= 0)
         reduction = reduce(problem._replace(targets=tuple(np.flatnonzero(~barren).tolist())))
         if reduction is None:
             raise ImpossibleEvidence
-        sources = Sources(reduction, options, budget)
-        if sources.is_dear and not options.guide:
-            reduction, sources = _with_logic(reduction, sources, options, budget)
-        self.source = sources.choose()
-        if self.source.impossible:
-            raise ImpossibleEvidence
-        self.exact = self.source.exact
+        self.source = source_for(reduction, options, budget)
+        self.exact, self._lanes = self.source.exact, min(int(lanes), self.source.lanes)
         self._recipe = recipe_of(graph, observed, ~tables, barren)
         self._reduction = reduction
 
     def blocks(self, count: int) -> Iterator[DrawnBlock]:
         """So many rows in all. Only the time that goes on dead ends is charged to the budget."""
         budget, number, wanted = self._budget, 0, count
-        spare, lanes = max(budget.left, budget.horizon / 2), int(self._lanes)
+        spare, lanes = max(budget.left, budget.horizon / 2), self._lanes
         while count:
             threads = min(budget.workers.count, math.ceil(count / lanes))
             start = budget.now
-            blocks = budget.workers.map(self._block, range(number, number + threads))
+            try:
+                blocks = budget.workers.map(self._block, range(number, number + threads))
+            except TimeoutError:
+                raise InputError(
+                    f"only {wanted - count:,} of {wanted:,} rows were found in time: the"
+                    " constraints are hard to meet. Allow more time, or list solutions with `solve`"
+                ) from None
             budget.charge(2e-8 * blocks[0].worlds.shape[0] * lanes + 1e-4)
             number, dead = number + threads, sum(lanes - len(at.weights) for at in blocks)
             self.dead_ends += dead
@@ -90,21 +88,7 @@ class RowStream:
         worlds, weights = self.source.draw(self._lanes, rng)
         if weights.min() == LOG_ZERO:
             worlds, weights = worlds.compress(weights > LOG_ZERO, 1), weights[weights > LOG_ZERO]
-        worlds = widen(worlds[: len(self._reduction.source.cards)], self._reduction)
+        cards = self._reduction.source.cards
+        worlds = widen(worlds[: len(cards)], cards, self._reduction.alive)
         draw(self._recipe, room_for(self._recipe, worlds, fresh_counter(rng)), len(weights), False)
         return DrawnBlock(worlds, weights)
-
-
-def _with_logic(
-    reduction: Reduction, sources: Sources, options: Options, budget: Budget
-) -> tuple[Reduction, Sources]:
-    """The SAT solver tests the evidence, and its backbone and equivalences may narrow the graph."""
-    seconds = options.policy.logic * min(budget.horizon, 20) / 2
-    if not suits_logic(reduction, seconds, budget.memory):
-        return reduction, sources
-    if (smaller := finished(charged(simplified_by_logic(reduction, seconds), budget))) is None:
-        raise ImpossibleEvidence
-    others = Sources(smaller, options, budget)
-    if others.price < sources.price and not (others.is_dear and reduction.is_causal):
-        return smaller, others
-    return reduction, sources

@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 
-from procnet.arrays import Floats, Ints, Words, row_sums, starts_of
+from procnet.arrays import Flags, Floats, Ints, Words, row_sums, starts_of
 from procnet.core.budget import Budget
 from procnet.core.logs import LOG_ZERO
 from procnet.model.factor_graph import FactorGraph
 from procnet.plan.buckets import Buckets, eliminate
 from procnet.plan.hypergraph import Hypergraph, flagged, hypergraph_of
-from procnet.solvers.reduction import Reduction
 from procnet.solvers.sampling.conditionals import Conditionals, along_buckets, redraw
 from procnet.solvers.sampling.lanes import Worlds
 from procnet.tables.guide import Guide, GuidePlan
@@ -29,12 +28,12 @@ def all_buckets(hypergraph: Hypergraph, order: Ints, limit: float = math.inf) ->
     return eliminate(hypergraph, order, limit=limit, unsolved=np.ones(len(order), np.bool_))
 
 
-def widen(worlds: Worlds, reduction: Reduction) -> Worlds:
-    """Number the states as they were before simplification removed some, in place."""
-    starts, alive = starts_of(reduction.source.cards), reduction.alive
+def widen(worlds: Worlds, cards: Ints, alive: Flags) -> Worlds:
+    """Number the states as they were before all but the `alive` ones were removed, in place."""
+    starts = starts_of(cards)
     if not alive.all():
         left = row_sums(starts, alive).astype(np.int64)
-        narrowed = np.flatnonzero(left < reduction.source.cards)
+        narrowed = np.flatnonzero(left < cards)
         states = np.flatnonzero(alive) - np.repeat(starts[:-1], left)
         worlds[narrowed] = states[starts_of(left)[narrowed, None] + worlds[narrowed]]
     return worlds
