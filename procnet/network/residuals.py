@@ -8,7 +8,8 @@ first, and the channels merge them as usual, like the nodes of a decision diagra
 
 Only variables that no other table still reads may change. The mass makes up for the proportion, and
 trades the guide's bound at the old key for that at the new one. A key then no longer tells the
-worlds behind it, so this is for Z alone.
+worlds behind it. The backward pass needs none, since it reads each state where it is assigned. But
+the variables of a joint table stay, and so do those on which a solved target depends.
 """
 
 import math
@@ -21,7 +22,7 @@ import numpy as np
 from procnet._native.jit import inlined, kernel
 from procnet.arrays import Floats, Ints, Words
 from procnet.core.logs import LOG_ZERO
-from procnet.network.batch import Batch
+from procnet.network.batch import Batch, KeyIndex, cell_of
 from procnet.network.guided import Wiring
 from procnet.network.keys import Slots
 from procnet.network.node import GuidedNode
@@ -46,15 +47,32 @@ class _MergingNode(GuidedNode):
     rewrites: list[Rewrite]
 
     def extend(self, batch: Batch) -> Batch:
-        children = super().extend(batch)
+        return self._rewritten(super().extend(batch))[0]
+
+    def follow(self, batch: Batch, masses: Floats, onward: KeyIndex) -> Ints:
+        """The `masses` are rewritten too."""
+        children, origins = self._rewritten(super().extend(batch))
+        parents, states = (each[origins] for each in np.nonzero(masses.T > LOG_ZERO))
+        rows, masses[:] = np.full(masses.shape, -1), LOG_ZERO
+        masses[states, parents] = children.masses
+        rows[states, parents] = _rows_of(onward, children.keys)
+        return rows
+
+    def _rewritten(self, children: Batch) -> tuple[Batch, Ints]:
+        """Those that are left, and the row that each had."""
+        origins = np.arange(children.size)
         for rewrite in self.rewrites:
-            children = children.trimmed(_rewrite(self.store, self.slots, rewrite, children))
-        return children
+            count = _rewrite(self.store, self.slots, rewrite, children, origins)
+            children = children.trimmed(count)
+        return children, origins[: children.size]
 
 
-def merging(wiring: Wiring) -> Wiring:
-    """With rewrites at the nodes where they are worth it."""
-    nodes, residuals, additions = [*wiring.nodes], _Residuals(wiring), 0
+def merging(wiring: Wiring, remembered: Iterable[int], seeded: Iterable[int]) -> Wiring:
+    """With rewrites at the nodes where they are worth it.
+
+    None changes a `remembered` variable, or one that a `seeded` table has yet to read.
+    """
+    nodes, residuals, additions = [*wiring.nodes], _Residuals(wiring, remembered, seeded), 0
     for place, node in enumerate(nodes):
         if type(node) is GuidedNode and (rewrites := residuals.rewrites(place)):
             merger = nodes[place] = _MergingNode(*node._replace(forgets=True))
@@ -65,8 +83,9 @@ def merging(wiring: Wiring) -> Wiring:
 
 
 class _Residuals:
-    def __init__(self, wiring: Wiring) -> None:
+    def __init__(self, wiring: Wiring, remembered: Iterable[int], seeded: Iterable[int]) -> None:
         self._wiring, self._products = wiring, 0
+        self._remembered, self._seeded = frozenset(remembered), frozenset(seeded)
         nodes = [*enumerate(wiring.nodes)]
         self._place = {node.variable: at for at, node in nodes}
         self._made = {table: at for at, node in nodes for table in node.made.tolist()}
@@ -118,7 +137,13 @@ class _Residuals:
         store, slots = self._wiring.nodes[place].store, self._wiring.slots
         variables = self._variables(tables)
         scope = [each for each in variables if self._place[each] <= place]
-        is_free = np.array([self._to_come([each], place) <= tables for each in scope])
+        blind = tables - self._seeded
+        is_free = np.array(
+            [
+                each not in self._remembered and self._to_come([each], place) <= blind
+                for each in scope
+            ]
+        )
         states = np.indices(store.cards[scope].tolist()).reshape(len(scope), -1)
         residuals = self._product(sorted(tables), variables, store).reshape(states.shape[1], -1)
         peaks = residuals.max(axis=1)
@@ -152,13 +177,13 @@ class _Residuals:
 
 
 @kernel
-def _rewrite(store: Store, slots: Slots, rewrite: Rewrite, batch: Batch) -> int:
+def _rewrite(store: Store, slots: Slots, rewrite: Rewrite, batch: Batch, origins: Ints) -> int:
     """In place. Return how many minterms are left."""
-    return _rewrite_rows(store, slots, rewrite, batch)
+    return _rewrite_rows(store, slots, rewrite, batch, origins)
 
 
 @inlined
-def _rewrite_rows(store: Store, slots: Slots, rewrite: Rewrite, batch: Batch) -> int:
+def _rewrite_rows(store: Store, slots: Slots, rewrite: Rewrite, batch: Batch, origins: Ints) -> int:
     keys, count = batch.keys, 0
     for row in range(len(keys)):
         state, changes = _entry(store, slots, rewrite.scope, keys, row), False
@@ -171,9 +196,17 @@ def _rewrite_rows(store: Store, slots: Slots, rewrite: Rewrite, batch: Batch) ->
             keys[count, word] = keys[row, word] ^ rewrite.flips[state, word]
         if changes:
             mass += _bound(store, slots, rewrite.messages, keys, count)
-        batch.masses[count] = mass
+        batch.masses[count], origins[count] = mass, origins[row]
         count += mass > -np.inf
     return count
+
+
+@kernel
+def _rows_of(index: KeyIndex, keys: Words) -> Ints:
+    rows = np.empty(len(keys), np.int64)
+    for row in range(len(keys)):
+        rows[row] = np.int64(index.cells[cell_of(index, keys, row)]) - 1
+    return rows
 
 
 @inlined

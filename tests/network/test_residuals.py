@@ -1,7 +1,8 @@
-"""Minterms that merge whenever they leave the same problem: fewer of them, and the same Z."""
+"""Minterms that merge whenever they leave the same problem: fewer of them, and the same sums."""
 
 import numpy as np
 import pytest
+from logic_models import circuit
 from oracle import Truth, check_interval, check_run, random_case
 
 import procnet
@@ -48,3 +49,27 @@ def test_clauses_that_hold_let_minterms_merge(seed, guide, monkeypatch):
         assert answer.exact
         answers.append(answer)
     assert answers[1].minterms < 0.7 * answers[0].minterms
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_every_stop_has_sound_marginals(seed, merges):
+    network, plain = circuit(seed)
+    if (truth := Truth(plain)).possible:
+        targets = list(network.names[:: [1, 2, 5][seed % 3]])
+        options = {"guide": [1, 4, 16, 8][seed % 4], "max_minterms": [300, 10**6][seed % 5 > 1]}
+        check_run(procnet.start(network, targets, joint=seed % 6 == 2, **options, **WAVES), truth)
+
+
+@pytest.mark.parametrize("guide", [1, 16])
+@pytest.mark.parametrize("seed", range(3))
+def test_merged_minterms_give_all_marginals(seed, guide, monkeypatch):
+    network, answers = clauses(seed), []
+    truth = procnet.query(network, method="exact")
+    for least in (np.inf, 0):
+        monkeypatch.setattr("procnet.solvers.guided.waves._LEAST_MERGED", least)
+        for answer in procnet.start(network, guide=guide, max_minterms=10**8, **WAVES):
+            for name in network.names:
+                check_interval(answer[name]["1"], truth[name]["1"].estimate)
+        assert answer.exact
+        answers.append(answer)
+    assert answers[1].minterms < 0.9 * answers[0].minterms

@@ -100,7 +100,7 @@ class SumRounds(Rounds):
     @property
     def _merges_residuals(self) -> bool:
         """It doubles the cost of a minterm, and under `auto` the search makes more of logic."""
-        if self._options.allows_tables or self._tracer or len(self._problem.targets):
+        if self._options.allows_tables or self._tracer:
             return False
         graph = self._problem.graph
         return bool(rules_of(graph).sum() > _MOSTLY_RULES * (np.diff(graph.scope_starts) > 1).sum())

@@ -22,6 +22,7 @@ from procnet.network.tasks import drive
 from procnet.network.trace import Tracer
 from procnet.network.wave import Wave
 from procnet.solvers.guided.samples import WAVES
+from procnet.solvers.guided.subtrees import Subtrees
 from procnet.solvers.guided.sweep import WaveSweep
 from procnet.solvers.reduction import Reduced
 from procnet.tables.guide import Guide
@@ -48,8 +49,8 @@ class Waves:
     def __init__(self, problem: Reduced, guide: Guide, tracer: Tracer | None, shard: Shard) -> None:
         self._problem, self._guide, self._tracer = problem, guide, tracer
         guide.settle()
-        remembered = problem.targets.tolist() if problem.joint else ()
-        self._wiring = wire(guide, remembered, leading=[*shard]).confined(shard)
+        self._remembered = problem.targets.tolist() if problem.joint else []
+        self._wiring = wire(guide, self._remembered, leading=[*shard]).confined(shard)
         self.may_merge = False
         """Whether wide waves are to merge the minterms that leave the same problem."""
         self._count = max(len(self._wiring.nodes), 1)
@@ -105,7 +106,9 @@ class Waves:
             self.limit = "memory" if by_memory else "work" if by_work else None
             return False
         if self.may_merge and width >= _LEAST_MERGED:
-            self._wiring, self.may_merge = merging(self._wiring), False
+            problem = self._problem
+            seeded = Subtrees(self._guide, problem.targets).seeded if problem.downward else []
+            self._wiring, self.may_merge = merging(self._wiring, self._remembered, seeded), False
         widths = [width]
         if _GROWTH * width <= _FREE_WIDTH and 2 * _GROWTH * width <= widest:
             widths.append(_GROWTH * width)

@@ -95,7 +95,7 @@ class Dived:
         end = budget.now + _TUNING_PART * (self._end - budget.now)
         true, either = np.zeros((2, len(first)))
         for _ in range(_MOST_ROUNDS):
-            rows = []
+            rows: list[Dive] = []
             while len(rows) < _ROUND_DIVES:
                 if budget.now > end:
                     return
