@@ -163,9 +163,10 @@ def test_stronger_propagation_visits_fewer_nodes():
         procnet.probability(network, propagation=level, caching=False, guide=1, **ANDOR)
         for level in ("check", "forward", "arc")
     ]
-    for key in ("nodes", "dead_ends"):
-        counts = [answer.notes[key] for answer in answers]
-        assert counts == sorted(set(counts), reverse=True)
+    check, forward, arc = (answer.notes for answer in answers)
+    assert check["dead_ends"] > forward["dead_ends"] > arc["dead_ends"] == 0
+    # Conflicts steer the branching, so the last two do not search the same tree.
+    assert check["nodes"] > 3 * max(forward["nodes"], arc["nodes"])
     assert [answer.log10.estimate for answer in answers] == pytest.approx(
         [procnet.probability(network).log10.estimate] * 3
     )
@@ -218,3 +219,27 @@ def test_the_textbook_example(propagation, caching):
     answer = procnet.probability(network, evidence={"D": "1", "E": "0"}, **options)
     assert answer.exact and answer.method == "andor"
     assert answer.estimate == pytest.approx(0.24404, abs=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_clauses_and_functions_of_variables_with_many_states(seed, short_calls):
+    """Their clauses assert states as well as deny them, and tables and guides must read both."""
+    rng = np.random.default_rng(seed)
+    cards = {f"x{at}": int(rng.integers(2, 5)) for at in range(9)}
+    factors = [Factor([name], rng.uniform(0.1, 1, card)) for name, card in cards.items()]
+    for _ in range(3):
+        scope = rng.permutation(list(cards))[: rng.integers(2, 4)].tolist()
+        *inputs, output = (cards[name] for name in scope)
+        factors.append(Factor(scope, np.eye(output)[rng.integers(output, size=inputs)]))
+    clauses, tables = [], []
+    for _ in range(5):
+        scope = rng.permutation(list(cards))[: rng.integers(2, 7)].tolist()
+        states = {name: int(rng.integers(cards[name])) for name in scope}
+        grid = np.indices([cards[name] for name in scope])
+        clauses.append(Clause(states))
+        tables.append(Factor(scope, (list(states.values()) == grid.T).T.any(axis=0)))
+    truth = Truth(MarkovNetwork(cards, factors + tables))
+    if truth.possible:
+        network = MarkovNetwork(cards, factors).constrained(*clauses)
+        options = {"propagation": PROPAGATIONS[seed % 4], "policy": Policy(patience=1e-4, logic=0)}
+        assert check_run(procnet.start(network, **options, **ANDOR), truth).exact

@@ -94,7 +94,7 @@ def formula_of(graph: FactorGraph, targets: Ints) -> WeightedClauses:
     extremes = np.maximum.reduceat(np.abs(np.nan_to_num(logs, neginf=0)), graph.table_starts[:-1])
     logs -= np.repeat(peaks, sizes)
     cubes = cubes_of(graph, logs)
-    clauses = cubes.states._replace(variables=states[cubes.states.variables] ^ 1)
+    clauses = cubes.clauses(states)
     penalties = logs[cubes.entries]
     unary = (np.diff(clauses.starts) == 1) & (penalties > LOG_ZERO)
     weights = np.zeros(2 * firsts[-1])

@@ -48,6 +48,14 @@ class SearchLayout(NamedTuple):
         variables = variables[self.graph.wanted[variables >> 5] >> (variables & 31) & 1 == 1]
         return np.asarray(2 * variables[:, None] + np.arange(2)).ravel()
 
+    def anchors(self) -> tuple[Ints, Ints]:
+        """Every node, and a variable for it: itself, or the first of its clause."""
+        variables, clauses = np.arange(self.variable_count), self.hard.followed_by(self.soft)
+        hard = 32 * len(self.graph.wanted) + np.arange(self.hard.rows)
+        soft = 32 * self.graph.first_soft + np.arange(self.soft.rows)
+        firsts = clauses.variables[clauses.starts[:-1]] >> 1
+        return np.concatenate([variables, hard, soft]), np.append(variables, firsts)
+
     def groups_among(self, nodes: Ints) -> Scopes:
         """The exclusive clauses."""
         is_open = flagged(self.clauses_among(nodes)[0], self.hard.rows)

@@ -67,7 +67,7 @@ def elimination(
     layout: SearchLayout, nodes: Ints, seconds: float, memory: float
 ) -> Elimination | None:
     """None unless the component is narrow enough to be summed in so many seconds."""
-    if not (tabled := _tabled(layout, nodes)).is_whole:
+    if not (tabled := tabled_of(layout, nodes)).is_whole:
         return None
     literals = layout.wanted_literals(nodes)
     problem = Reduced(tabled.graph, np.unique(tabled.variables[literals]))
@@ -85,7 +85,7 @@ def elimination(
 
 def upper_bound(layout: SearchLayout, nodes: Ints, literal: int | None, entries: int) -> float:
     """By a guide of so many entries, on the component's worlds in which the literal holds."""
-    tabled = _tabled(layout, nodes, literal)
+    tabled = tabled_of(layout, nodes, literal)
     hypergraph = Reduced(tabled.graph, nodes[:0]).hypergraph
     zeros = np.zeros_like(hypergraph.cards)
     buckets = eliminate(hypergraph, min_fill(hypergraph, zeros), limit=entries)
@@ -95,7 +95,7 @@ def upper_bound(layout: SearchLayout, nodes: Ints, literal: int | None, entries:
     return guide.bound + guide.error + tabled.error if guide.bound > LOG_ZERO else LOG_ZERO
 
 
-def _tabled(layout: SearchLayout, nodes: Ints, given: int | None = None) -> Tabled:
+def tabled_of(layout: SearchLayout, nodes: Ints, given: int | None = None) -> Tabled:
     """Each clause, and each weight, is one entry of the table over its variables."""
     members = nodes[nodes < layout.variable_count]
     inside = flagged(members, layout.variable_count).repeat(2)
@@ -119,17 +119,42 @@ def _tabled(layout: SearchLayout, nodes: Ints, given: int | None = None) -> Tabl
         logs.append(np.full(len(denied), LOG_ZERO))
 
     # A clause is broken by the opposites of its literals, unless two of those are of one variable.
-    cubes = clauses._replace(variables=clauses.variables ^ 1).sorted_by(np.abs(variables))
+    cubes = clauses._replace(variables=clauses.variables ^ 1)
+    fits = cubes._replace(variables=variables[cubes.variables]).sizes(cards) <= _MOST_ENTRIES
+    fits |= np.diff(cubes.starts) == 1
+    cubes, origins = _spelt_out(cubes.take(np.flatnonzero(fits)), variables, groups)
+    cubes = cubes.sorted_by(np.abs(variables))
     scopes = cubes._replace(variables=variables[cubes.variables])
     rows = owners(cubes.starts)
     twice = (np.diff(rows) == 0) & (np.diff(scopes.variables) == 0)
-    matters = ~flagged(rows[1:][twice], cubes.rows)
-    fits = scopes.sizes(cards) <= _MOST_ENTRIES
-    kept = np.flatnonzero(matters & (fits | (np.diff(cubes.starts) == 1)))
-    graph, error = _graph(
-        cards, scopes.take(kept), states[cubes.take(kept).variables], np.concatenate(logs)[kept]
-    )
-    return Tabled(graph, variables, states, len(kept) == matters.sum(), error)
+    kept = np.flatnonzero(~flagged(rows[1:][twice], cubes.rows))
+    entries = np.concatenate(logs)[fits][origins[kept]]
+    graph, error = _graph(cards, scopes.take(kept), states[cubes.take(kept).variables], entries)
+    return Tabled(graph, variables, states, bool(fits.all()), error)
+
+
+def _spelt_out(cubes: Scopes, variables: Ints, groups: Scopes) -> tuple[Scopes, Ints]:
+    """A cube that denies a state of a group gives way to one for each other state.
+
+    Also return the cube that each comes from. None has a literal twice.
+    """
+    origins = np.arange(cubes.rows)
+    while (denies := (variables[cubes.variables] < groups.rows) & (~cubes.variables & 1 > 0)).any():
+        places = np.full(cubes.rows, -1)
+        places[owners(cubes.starts)[denies]] = np.flatnonzero(denies)
+        split, whole = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
+        denied = cubes.variables[places[split]] ^ 1
+        options = groups.take(variables[denied])
+        is_other = options.variables != denied[owners(options.starts)]
+        parents = split[owners(options.starts)[is_other]]
+        copies = cubes.take(parents)
+        offsets = places[parents] - cubes.starts[parents]
+        copies.variables[copies.starts[:-1] + offsets] = options.variables[is_other]
+        pairs = np.unique(owners(copies.starts) * len(variables) + copies.variables)
+        rows, literals = np.divmod(pairs, len(variables))
+        cubes = cubes.take(whole).followed_by(Scopes(starts_of(np.bincount(rows)), literals))
+        origins = origins[np.append(whole, parents)]
+    return cubes, origins
 
 
 def _variables(members: Ints, groups: Scopes, count: int) -> tuple[Ints, Ints, Ints]:

@@ -55,7 +55,7 @@ def encode(graph: FactorGraph) -> Encoding:
     return Encoding(
         len(cards) + 2 * int(many.sum()),
         states,
-        Clauses(cubes.states.starts, states[cubes.states.variables] ^ 1).followed_by(ties),
+        cubes.clauses(states).followed_by(ties),
         np.append(cubes.tables, np.full(ties.rows, -1)),
     )
 
