@@ -60,6 +60,8 @@ CLAUSE_LOOK = 4e-9
 """Looking at a clause or one of its literals, in propagation or on a random walk."""
 CLAUSE_STORE = Price(2e-4, 1e-7)
 """Laying clauses out for a pass of rewriting, and taking them back, by their literals."""
+SUBSET_STEP = 2e-9
+"""Joining one set of clauses to another, in the sum over what independent parts satisfy."""
 
 # Belief propagation
 BELIEF_STATE, BELIEF_ENTRY, BELIEF_PASS = 25e-9, 3e-9, 20e-6

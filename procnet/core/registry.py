@@ -36,6 +36,8 @@ SUMS = [
     Technique("groups", "procnet.solvers.exact.groups:Groups", _EXACT, early=True),
     Technique("waves", "procnet.solvers.guided.sums:SumWaves", _ALL, early=True,
               on_cluster="procnet.cluster.sums:ShardedSumWaves"),
+    Technique("covering", "procnet.solvers.covering.attempt:Covering", ("auto", "covering"),
+              early=True),
     Technique("search", "procnet.solvers.andor.bidding:Counting", early=True),
     Technique("tree", "procnet.solvers.orders:TreeSearch", _ALL, early=True,
               on_cluster="procnet.cluster.orders:SpreadTreeSearch"),

@@ -54,7 +54,10 @@ class _PieceFlows(NamedTuple):
 class BackwardPass:
     """Over a finished, recorded wave that held nothing back."""
 
-    def __init__(self, wiring: Wiring, pipeline: Pipeline, seeded: set[int]) -> None:
+    def __init__(
+        self, wiring: Wiring, pipeline: Pipeline, seeded: set[int], shares: Floats | None = None
+    ) -> None:
+        """If the wave has several results, `shares` gives each its part of the completed flow."""
         self._wiring, self._pipeline, self._seeded = wiring, pipeline, seeded
         self.completed, self.missing = pipeline.ledger.completed, pipeline.ledger.missing()
         self.flows: dict[int, Floats] = {}
@@ -70,7 +73,7 @@ class BackwardPass:
             )
         self._node = len(wiring.nodes) - 1
         self._onward = _indexed({0: Release(pipeline.results())})
-        self._onward_flows = np.array([[1.0, 0.0]])
+        self._onward_flows = np.outer(1.0 if shares is None else shares, [1.0, 0.0])
         self._ahead: list[_Record] = []
         self._replay: Pipeline | None = None
 

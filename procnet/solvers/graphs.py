@@ -1,7 +1,8 @@
-"""What the estimating methods share: tables as scaled logarithms, and seeded randomness."""
+"""What several techniques do with a graph: scaled logarithms, components, seeded randomness."""
 
 import math
 import zlib
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -61,3 +62,18 @@ def axes_by_variable(graph: FactorGraph) -> tuple[Ints, Ints]:
 def generator(graph: FactorGraph, *seeds: int) -> np.random.Generator:
     """It depends on the tables too: the two sums behind a ratio must err independently."""
     return np.random.default_rng([zlib.crc32(np.ascontiguousarray(graph.values).data), *seeds, 1])
+
+
+def leaders_of(count: int, groups: Iterable[Sequence[int]]) -> list[int]:
+    """One variable of each connected component stands for all of it (union-find)."""
+    leaders = list(range(count))
+
+    def leader(variable: int) -> int:
+        while leaders[variable] != variable:
+            leaders[variable] = variable = leaders[leaders[variable]]
+        return variable
+
+    for first, *others in groups:
+        for other in others:
+            leaders[leader(other)] = leader(first)
+    return [leader(variable) for variable in range(count)]

@@ -14,6 +14,7 @@ from procnet.model.dynamic import DynamicNetwork, Role
 from procnet.model.evidence import Evidence
 from procnet.model.factor_graph import FactorGraph, GraphBuilder
 from procnet.model.network import Constraint
+from procnet.solvers.graphs import leaders_of
 
 
 class Potential(NamedTuple):
@@ -96,7 +97,7 @@ class Process(NamedTuple):
     def parts(self) -> Iterator["Process"]:
         """The independent processes that this one is made of, each with its own numbering."""
         scopes = [potential.scope for stage in self.stages for potential in stage]
-        leaders = _leaders(len(self.cards), [*scopes, *zip(self.before, self.after, strict=True)])
+        leaders = leaders_of(len(self.cards), [*scopes, *zip(self.before, self.after, strict=True)])
         members: dict[int, dict[int, int]] = {}
         for variable in sorted({variable for scope in scopes for variable in scope}):
             numbers = members.setdefault(leaders[variable], {})
@@ -199,18 +200,3 @@ def _interface(network: DynamicNetwork, needed: set[int]) -> tuple[list[int], li
         fixed + [numbers[Role(place, lag + 1)] for place, lag in moving],
         fixed + [numbers[Role(place, lag)] for place, lag in moving],
     )
-
-
-def _leaders(count: int, groups: Iterable[Sequence[int]]) -> list[int]:
-    """One variable of each connected component stands for all of it (union-find)."""
-    leaders = list(range(count))
-
-    def leader(variable: int) -> int:
-        while leaders[variable] != variable:
-            leaders[variable] = variable = leaders[leaders[variable]]
-        return variable
-
-    for first, *others in groups:
-        for other in others:
-            leaders[leader(other)] = leader(first)
-    return [leader(variable) for variable in range(count)]
