@@ -243,3 +243,12 @@ def test_clauses_and_functions_of_variables_with_many_states(seed, short_calls):
         network = MarkovNetwork(cards, factors).constrained(*clauses)
         options = {"propagation": PROPAGATIONS[seed % 4], "policy": Policy(patience=1e-4, logic=0)}
         assert check_run(procnet.start(network, **options, **ANDOR), truth).exact
+
+
+def test_large_tables_are_summed_as_they_are():
+    rng, names = np.random.default_rng(0), [f"x{at}" for at in range(12)]
+    factors = [Factor(names[at : at + 3], rng.random((20, 20, 20))) for at in range(10)]
+    network = MarkovNetwork(dict.fromkeys(names, 20), factors)
+    answer = procnet.query(network, **ANDOR)
+    assert answer.exact and answer.notes["tables"] == 1 and answer.notes["nodes"] == 0
+    check_marginals(answer, procnet.query(network))

@@ -142,8 +142,8 @@ class ModelCounter:
         cache = new_cache(cached, len(layout.whole) + 2 * len(self._states))
         stack = new_stack(layout, new_trace(part / 2 if self._traces else None))
         each = max(self._memory / 4 / options.thread_count, _SPARE_BYTES)
-        uses_tables = options.caching and layout.graph.tests and not self._traces
-        patience = options.policy.patience if uses_tables else np.inf
+        hands_over = uses_tables(options) and not (looks_ahead or self._traces)
+        patience = options.policy.patience if hands_over else np.inf
         team = Team(layout, Searcher(solver, stack, room), cache, each, patience)
         ledger = StackLedger(team, options.guide or _GUIDE_ENTRIES)
         ledger.credit = 1e-9 * self._is_alone
@@ -174,6 +174,12 @@ class ModelCounter:
         notes["dead_ends"] = notes["dead_ends"] or int(bounds.upper == LOG_ZERO)
         notes["depth"] = max(each.team.deepest for each in self._searches)
         return bounds._replace(notes={**notes})
+
+
+def uses_tables(options: Options) -> bool:
+    """The other options are there to show what a plainer search does."""
+    is_full = options.caching and options.propagation not in ("check", "forward")
+    return is_full and options.policy.patience < math.inf
 
 
 def _is_unstructured(layout: SearchLayout, width: int) -> bool:
