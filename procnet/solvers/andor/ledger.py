@@ -114,8 +114,8 @@ class StackLedger:
         if key in self._earlier:
             self._guided[key] = self._earlier[key]
         elif self.credit > 0 and len(nodes):
-            self._guided[key] = upper_bound(self._layout, nodes, literal, self._guide)
-            self.credit -= costs.COMPONENT_PLAN.of(len(nodes))
+            self._guided[key], price = upper_bound(self._layout, nodes, literal, self._guide)
+            self.credit -= price
         return min(self._guided.get(key, np.inf), self._unconstrained(nodes))
 
     def _unconstrained(self, nodes: Ints) -> float:

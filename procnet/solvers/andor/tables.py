@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from procnet.arrays import Floats, Ints, owners, row_sums, spans, starts_of
+from procnet.core import costs
 from procnet.core.budget import Budget
 from procnet.core.logs import LOG_ZERO
 from procnet.core.workers import Workers
@@ -83,16 +84,22 @@ def elimination(
     return Elimination(tabled, slicing, literals, memory) if slicing.seconds < seconds else None
 
 
-def upper_bound(layout: SearchLayout, nodes: Ints, literal: int | None, entries: int) -> float:
-    """By a guide of so many entries, on the component's worlds in which the literal holds."""
+def upper_bound(
+    layout: SearchLayout, nodes: Ints, literal: int | None, entries: int
+) -> tuple[float, float]:
+    """By a guide of so many entries, on the component's worlds in which the literal holds.
+
+    Also return the price.
+    """
     tabled = tabled_of(layout, nodes, literal)
     hypergraph = Reduced(tabled.graph, nodes[:0]).hypergraph
     zeros = np.zeros_like(hypergraph.cards)
     buckets = eliminate(hypergraph, min_fill(hypergraph, zeros), limit=entries)
     guide = Guide(GuidePlan(tabled.graph, buckets), zeros)
+    price = costs.COMPONENT_PLAN.of(len(nodes) + 4 * tabled.graph.table_count)
     while not guide.done:
-        guide.advance(Workers())
-    return guide.bound + guide.error + tabled.error if guide.bound > LOG_ZERO else LOG_ZERO
+        price += guide.advance(Workers())
+    return guide.bound + guide.error + tabled.error if guide.bound > LOG_ZERO else LOG_ZERO, price
 
 
 def tabled_of(layout: SearchLayout, nodes: Ints, given: int | None = None) -> Tabled:

@@ -7,7 +7,6 @@ asked about is never removed. If it equals another it hangs from that one, where
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from typing import TypeVar
 
 import numpy as np
 
@@ -27,12 +26,11 @@ from procnet.solvers.logic.sweeping import SatSweep
 
 _PASS, _FIRST_SOLUTION, _SWEEP = 0.08, 0.4, 0.3
 """The most of the time for one pass of rewriting, for finding a solution, and for a sweep."""
-_EASY_CONFLICTS = 2000
-"""A sweep needs many solutions, so there is none if the first takes more."""
+_EASY_CONFLICTS, _MOST_CONFLICTS = 2000, 10_000
+"""A sweep needs many solutions, so there is none if the first is not easy. A hard one is left to
+the attempts, which have more ways to look for it, and all the cores."""
 _LEAST_GAIN = 0.1
 """Another round follows one that removed this part of the literals."""
-
-_Result = TypeVar("_Result")
 
 
 class LogicSimplifier:
@@ -90,15 +88,21 @@ class LogicSimplifier:
     def _consult_solver(self) -> Iterator[float | SumBounds]:
         clauses, encoding = self._rewriter.clauses.followed_by(self._context), self._encoding
         finder = SolutionFinder(clauses, encoding.variables, np.random.default_rng(0))
-        search = finder.find(self._aim())
-        spent, solution = yield from _within(search, _FIRST_SOLUTION * self._seconds)
+        search, spent, most = finder.find(self._aim()), 0.0, _FIRST_SOLUTION * self._seconds
+        try:
+            while spent <= most and finder.solver.conflicts < _MOST_CONFLICTS:
+                spent += (price := next(search))
+                yield price
+            return
+        except StopIteration as end:
+            solution = end.value
         if solution is not None:
             weights = potentials_of(self._weights)
             weight = weights.weight(encoding.world(self._cards, solution))
             yield SumBounds(lower=weight).widened(weights.error)
             if finder.solver.conflicts < _EASY_CONFLICTS:
                 yield from self._sweep(finder.solver, solution)
-        elif spent < np.inf:
+        else:
             self._rewriter.clauses = CONTRADICTION
 
     def _aim(self) -> Flags:
@@ -126,18 +130,3 @@ def _without_rules(graph: FactorGraph, rules: Flags) -> FactorGraph:
     scopes = Scopes(np.zeros(len(factors) + 1, np.int64), factors[:0])
     rest = graph.only(np.flatnonzero(~rules))
     return with_tables(rest, scopes, heights[factors], graph.in_logs[factors])
-
-
-def _within(
-    steps: Generator[float, None, _Result], seconds: float
-) -> Generator[float, None, tuple[float, _Result | None]]:
-    """The price of the steps and their result, or infinity and None if they take too long."""
-    spent = 0.0
-    while spent <= seconds:
-        try:
-            price = next(steps)
-        except StopIteration as end:
-            return spent, end.value
-        spent += price
-        yield price
-    return np.inf, None
