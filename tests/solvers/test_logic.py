@@ -9,13 +9,16 @@ from oracle import Truth, check_run, log_weights, random_case
 
 import procnet
 from procnet import MarkovNetwork
+from procnet._native.sat import SatSolver
 from procnet.core.policy import Policy
 from procnet.engine import maximisation
 from procnet.formats.saved import read_run
+from procnet.model.factor_graph import ragged
 from procnet.queries.posing import pose
 from procnet.solvers import planning
+from procnet.solvers.andor.descent import Descent
 from procnet.solvers.logic import cones
-from procnet.solvers.logic.encoding import encode
+from procnet.solvers.logic.encoding import Clauses, encode
 from procnet.solvers.logic.simplification import LogicSimplifier
 from procnet.solvers.logic.walk import RandomWalk
 from procnet.solvers.reduction import reduce
@@ -175,3 +178,20 @@ def test_a_resumed_run_comes_to_the_same_graph_whatever_its_time(tmp_path, caplo
     assert later.log10.lower >= first.log10.lower > -np.inf
     assert read_run(path)["sums"][0]["logic"] == pytest.approx(0.25, rel=0.01)
     assert not caplog.records
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_descent_agrees_with_the_sat_solver(seed):
+    rng = np.random.default_rng(seed)
+    rows = [rng.permutation(50)[: rng.choice([1] + [2] * 3 + [3] * 200)] + 3 for _ in range(205)]
+    clauses = Clauses(*ragged([2 * row + rng.integers(2, size=len(row)) for row in rows]))
+    descent = Descent(clauses, np.ones(60, bool))
+    while not descent.is_refuted and descent.solution is None:
+        descent.go_on(1e-5)
+    solver = SatSolver(60, np.unique(clauses.variables >> 1))
+    list(solver.load(*clauses))
+    assert solver.solve() is not descent.is_refuted
+    if not descent.is_refuted:
+        holds = descent.solution[clauses.variables >> 1] == clauses.variables & 1
+        assert np.logical_or.reduceat(holds, clauses.starts[:-1]).all()
+        assert descent.solution[:3].all()

@@ -21,14 +21,13 @@ from procnet.solvers.logic.decoding import substituted, with_clauses
 from procnet.solvers.logic.definitions import Definitions
 from procnet.solvers.logic.encoding import CONTRADICTION, encode
 from procnet.solvers.logic.rewriting import Rewriter
-from procnet.solvers.logic.solutions import SolutionFinder
+from procnet.solvers.logic.solutions import EASY_CONFLICTS, SolutionFinder
 from procnet.solvers.logic.sweeping import SatSweep
 
 _PASS, _FIRST_SOLUTION, _SWEEP = 0.08, 0.4, 0.3
 """The most of the time for one pass of rewriting, for finding a solution, and for a sweep."""
-_EASY_CONFLICTS, _MOST_CONFLICTS = 2000, 10_000
-"""A sweep needs many solutions, so there is none if the first is not easy. A hard one is left to
-the attempts, which have more ways to look for it, and all the cores."""
+_MOST_CONFLICTS = 10_000
+"""A harder first solution is left to the attempts, which have all the cores."""
 _LEAST_GAIN = 0.1
 """Another round follows one that removed this part of the literals."""
 
@@ -100,7 +99,7 @@ class LogicSimplifier:
             weights = potentials_of(self._weights)
             weight = weights.weight(encoding.world(self._cards, solution))
             yield SumBounds(lower=weight).widened(weights.error)
-            if finder.solver.conflicts < _EASY_CONFLICTS:
+            if finder.solver.conflicts < EASY_CONFLICTS:  # A sweep needs many more solutions.
                 yield from self._sweep(finder.solver, solution)
         else:
             self._rewriter.clauses = CONTRADICTION

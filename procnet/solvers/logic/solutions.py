@@ -1,16 +1,23 @@
-"""Finding a solution, or proving that there is none. The SAT solver and a walk take turns."""
+"""Finding a solution, or proving that there is none.
 
+The SAT solver takes turns with a walk and, on a small formula, with a search that looks ahead.
+"""
+
+import math
 from collections.abc import Generator
 
 import numpy as np
 
+from procnet._native.jit import loading
 from procnet._native.sat import SatSolver
 from procnet.arrays import Flags, Ints
 from procnet.core import costs
+from procnet.core.workers import TURN_SECONDS
 from procnet.model.factor_graph import FactorGraph
 from procnet.solvers.logic.encoding import Clauses, encode
 from procnet.solvers.logic.walk import RandomWalk
 
+EASY_CONFLICTS = 2000
 _LOOKS_AT_ONCE = 4_000_000
 _WALKING_TURNS, _LATER = 30, 4
 """After so many turns, only one in a few includes a walk."""
@@ -23,13 +30,19 @@ class SolutionFinder:
         self.solver = SatSolver(variables, np.unique(clauses.variables >> 1))
         self._clauses, self._loading, self._rng = clauses, self.solver.load(*clauses), rng
 
+    @property
+    def _suits_looking_ahead(self) -> bool:
+        lengths = np.diff(self._clauses.starts)
+        short = np.count_nonzero((lengths > 2) & (lengths <= 7))
+        return bool(len(self.solver.variables) < 1000 and 2 * short > len(lengths))
+
     def find(self, aim: Flags) -> Generator[float, None, Flags | None]:
-        """One that is near the `aim`."""
+        """One that is near the `aim`, unless it is hard to find any."""
         yield from self._loading
-        solver, walk, turns = self.solver, None, 0
+        solver, walk, descent, turns = self.solver, None, None, 0
         solver.prefer(aim)
         while (found := solver.solve()) is None:
-            yield solver.bill()
+            yield (price := solver.bill())
             turns += 1
             if 1 < turns < _WALKING_TURNS or not turns % _LATER:
                 walk = walk or RandomWalk(self._clauses, aim)
@@ -37,6 +50,16 @@ class SolutionFinder:
                 yield costs.CLAUSE_LOOK * _LOOKS_AT_ONCE
                 if walk.solution is not None:
                     return walk.solution
+            if solver.conflicts > EASY_CONFLICTS and self._suits_looking_ahead:
+                with loading.excused():
+                    from procnet.solvers.andor.descent import Descent
+
+                descent = descent or Descent(self._clauses, aim)
+                for _ in range(math.ceil(price / TURN_SECONDS)):
+                    descent.go_on(TURN_SECONDS)
+                    yield TURN_SECONDS
+                    if descent.is_refuted or descent.solution is not None:
+                        return descent.solution
         solution = solver.solution(aim) if found else None
         yield solver.bill()
         return solution
