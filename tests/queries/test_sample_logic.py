@@ -124,3 +124,31 @@ def test_dives_that_run_out_of_time_are_an_error(way):
     )
     with pytest.raises(procnet.InputError, match="of 1,000,000 rows were found in time"):
         procnet.sample(network, 10**6, policy=EAGER["policy"], max_minterms=0)
+
+
+def multiplier(bits):
+    """The lower half of a product, in gates. Its middle is far too wide for tables."""
+    factors, names = [], [f"{side}{at}" for side in "ab" for at in range(bits)]
+
+    def gate(rule, *inputs):
+        names.append(f"g{len(names)}")
+        table = np.eye(2)[rule(np.indices([2] * len(inputs)).sum(axis=0)).astype(int)]
+        factors.append(Factor([*inputs, names[-1]], table))
+        return names[-1]
+
+    sums = [gate(lambda on: on == 2, "a0", f"b{at}") for at in range(bits)]
+    for row in range(1, bits):
+        carry = []
+        for at in range(row, bits):
+            terms = [sums[at], gate(lambda on: on == 2, f"a{row}", f"b{at - row}"), *carry]
+            sums[at], carry = gate(lambda on: on % 2, *terms), [gate(lambda on: on > 1, *terms)]
+    return MarkovNetwork(dict.fromkeys(names, 2), factors), sums
+
+
+def test_exact_draws_narrow_the_marginals_of_a_circuit_whose_count_is_easy():
+    network, product = multiplier(24)
+    answer = procnet.query(network, confidence=0.999999, tol=0.03, max_minterms=10**8)
+    assert answer.stop == "tolerance" and answer.notes["estimated_by"] == "draws"
+    for place, name in enumerate(product):
+        bound, true = answer[name]["1"], 0.5 - 0.5 ** (place + 2)
+        assert bound.lower <= true <= bound.upper and abs(bound.estimate - true) < 0.01

@@ -6,60 +6,19 @@
 4. Dives, with weights, if the guide meets next to nothing but dead ends.
 """
 
-from typing import NamedTuple
-
-import numpy as np
-
 from procnet._native.jit import loading
-from procnet.arrays import Flags, Floats, Ints
 from procnet.core.budget import Budget
 from procnet.core.options import Options
 from procnet.errors import ImpossibleEvidence
-from procnet.model.factor_graph import FactorGraph
-from procnet.plan.hypergraph import flagged
-from procnet.plan.simplify import simplify
 from procnet.solvers.andor.bidding import LITERAL_BYTES, MOSTLY_LOGIC, most_literals, part_of_logic
-from procnet.solvers.logic.definitions import Definitions
 from procnet.solvers.planning import charged, finished, is_directed, suits_logic
 from procnet.solvers.reduction import Reduced, Reduction
 from procnet.solvers.sample.guided import GuideChoice, Guided, Source
-from procnet.solvers.sampling.lanes import Worlds
-from procnet.solvers.sampling.proposal import widen
 
 _LONG_RUN = 20.0
 """A longer run gives logic no more time."""
 _SEARCH_PART, _TRIAL_PART = 0.4, 0.08
 """Of the time, for a search: on a model that is mostly logic, and at most on any other."""
-
-
-class _WayBack(NamedTuple):
-    """From the worlds of a graph that logic has made, to those of the graph that it was given."""
-
-    cards: Ints
-    alive: Flags
-    definitions: Definitions
-
-
-class _Completed(NamedTuple):
-    source: Source
-    way_back: _WayBack
-
-    @property
-    def exact(self) -> bool:
-        return self.source.exact
-
-    @property
-    def lanes(self) -> int:
-        return self.source.lanes
-
-    def effective(self, rows: float) -> float:
-        return self.source.effective(rows)
-
-    def draw(self, count: int, rng: np.random.Generator) -> tuple[Worlds, Floats]:
-        worlds, weights = self.source.draw(count, rng)
-        cards, alive, definitions = self.way_back
-        definitions.complete(widen(worlds, cards, alive))
-        return worlds, weights
 
 
 def source_for(reduction: Reduction, options: Options, budget: Budget) -> Source:
@@ -71,13 +30,16 @@ def source_for(reduction: Reduction, options: Options, budget: Budget) -> Source
         return _guided(plain)
     if not suits_logic(reduction, seconds, budget.memory):
         return _guided(plain)
-    smaller, way_back = _by_logic(graph, seconds, budget)
+    with loading.excused():
+        from procnet.solvers.sample.completion import Completed, without_gates
+
+    smaller, way_back = finished(charged(without_gates(graph, seconds), budget))
     logical = GuideChoice(smaller.graph, None, options, budget)
     # Where tables are out of reach, search gains from fewer variables, and a guide from arcs.
     is_wide = logical.is_dear and plain.is_dear
     is_better = not is_directed(reduction.original) if is_wide else logical.price < plain.price
     if is_better:
-        return _Completed(_for_logic(smaller, logical, options, budget), way_back)
+        return Completed(_for_logic(smaller, logical, options, budget), way_back)
     return _for_logic(reduction.problem, plain, options, budget)
 
 
@@ -101,19 +63,3 @@ def _guided(guides: GuideChoice) -> Guided:
     if (guided := guides.choose()).impossible:
         raise ImpossibleEvidence
     return guided
-
-
-def _by_logic(graph: FactorGraph, seconds: float, budget: Budget) -> tuple[Reduced, _WayBack]:
-    with loading.excused():
-        from procnet.solvers.logic.simplification import LogicSimplifier
-
-    count = len(graph.cards)
-    logic = LogicSimplifier(graph, flagged([], count), seconds)
-    finished(charged(logic.steps(), budget))
-    rewritten = logic.graph()
-    wanted = np.arange(len(rewritten.cards)) < count
-    if (simplified := simplify(rewritten, np.full(len(wanted), -1), wanted)) is None:
-        raise ImpossibleEvidence
-    targets = np.flatnonzero(wanted & (simplified.graph.cards > 1))
-    way_back = _WayBack(rewritten.cards, simplified.alive, logic.definitions)
-    return Reduced(simplified.graph, targets), way_back
