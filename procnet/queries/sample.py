@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -156,7 +157,9 @@ class Drawing:
             codes = np.column_stack([codes, np.arange(len(codes))])
             return named_lines([*states, texts], codes, separator)
 
-        write_cases(path, self.header, (lines(*block) for block in self._blocks()))
+        blocks = (lines(*block) for block in self._blocks())
+        first = next(blocks, "")  # If there are no rows to be had, not even a header is printed.
+        write_cases(path, self.header, chain([first], blocks))
 
     def _blocks(self) -> Iterator[tuple[Codes, Floats]]:
         for worlds, weights in self._stream.blocks(self._count):

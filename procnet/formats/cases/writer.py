@@ -61,8 +61,7 @@ def write_cases(path: Location | None, header: Iterable[str], blocks: Iterable[s
     """
     if path is not None and extension(path) in _NOT_TEXT:
         raise InputError(f"{path}: tables are written as text, so name it .csv or .tsv")
-    rest = iter(blocks)  # If even the first block fails, nothing has been printed.
-    pieces = chain([line(header, separator_for(path)) + next(rest, "")], rest)
+    pieces = chain([line(header, separator_for(path))], blocks)
     if path is None:
         print_text(pieces)
         return
