@@ -2,24 +2,29 @@
 
 Each counter has a process of its own for each instance, and its seconds leave out start-up and
 reading the file. The peers use one core. All 47 instances take about ten minutes: name some to run
-only those.
+only those. `--questions` compares the count with the first lower bound, all marginals and drawing
+rows instead, in this process.
 """
 
 import argparse
 import gzip
 import json
+import logging
 import math
 import subprocess
 import sys
 import time
 from importlib import import_module
+from statistics import median
 
 import psutil
 from harness import DATA, geometric_mean, print_header, print_row, references, run_command
 
+import procnet
 from procnet.formats.dimacs import _Cnf
 
 PEERS = {"ganak": "pyganak", "tididi": "tididi_cnf"}
+CLOSED = ("exact", "tolerance")
 SLACK = 1e-6
 """The references are given to eight decimals, and the peers take their weights as floats."""
 
@@ -75,7 +80,7 @@ def own_seconds(path, truth, seconds, threads):
     lower = -math.inf if lower is None else lower
     upper = upper if upper is not None else -math.inf if answer["exact"] else math.inf
     assert lower - SLACK <= truth <= upper + SLACK, (path, answer)
-    return answer["seconds"] if answer["stop"] in ("exact", "tolerance") else None
+    return answer["seconds"] if answer["stop"] in CLOSED else None
 
 
 def main():
@@ -84,22 +89,59 @@ def main():
     parser.add_argument("--time", type=float, default=10)
     parser.add_argument("--threads", type=int, nargs="*", default=[2, 1], help="procnet's runs")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=[*PEERS])
+    parser.add_argument("--questions", action="store_true")
     parser.add_argument("--as-peer", choices=PEERS, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.as_peer:
         count_by_peer(arguments.as_peer, *arguments.names)
+    elif arguments.questions:
+        compare_questions(arguments)
     else:
         compare(arguments)
+
+
+def instances(names):
+    for name, row in references("counting").items():
+        if not names or any(part in name for part in names):
+            yield name, DATA / "counting" / f"{name}.cnf.gz", float(row["log10"])
+
+
+def compare_questions(arguments):
+    logging.disable(logging.WARNING)  # Many of the files miscount their clauses.
+    budget, ratios = {"time": arguments.time, "memory": "4GB"}, []
+    columns = "first lower bound", "count", "all marginals", "ratio", "1,000 rows", "worth"
+    print_header("instance", *columns, title="Seconds for each question")
+    for name, path, truth in instances(arguments.names):
+        if truth == -math.inf:
+            continue
+        network = procnet.load(path)
+        answers = list(procnet.start_probability(network, tol=0.01, **budget))
+        first = next((each.seconds for each in answers if each.log10.lower > -math.inf), math.inf)
+        cells = [f"{first:.3f}", "", "", ""]
+        if answers[-1].stop in CLOSED:
+            marginals = procnet.query(network, tol=0.01, **budget)
+            seconds = marginals.seconds if marginals.stop in CLOSED else math.inf
+            ratios.append(seconds / answers[-1].seconds)
+            cells[1:] = f"{answers[-1].seconds:.3f}", f"{seconds:.3f}", f"{ratios[-1]:.1f}"
+        start = time.perf_counter()
+        try:
+            worth = procnet.sample(network, 1000, **budget).notes.get("effective_samples")
+            cells += f"{time.perf_counter() - start:.2f}", f"{worth:.0f}" if worth else "exact"
+        except procnet.InputError:
+            cells += "", "none"
+        print_row(name, *cells)
+    within = sum(ratio <= 3 for ratio in ratios)
+    print(
+        f"\nThe median ratio is {median(ratios):.1f}, and {within} of {len(ratios)} are within 3."
+    )
 
 
 def compare(arguments):
     own = {f"procnet on {threads}": threads for threads in arguments.threads}
     columns = {name: [] for name in [*own, *arguments.peers]}
     print_header("instance", *columns, title=f"Seconds to close, within {arguments.time:g}")
-    for name, row in references("counting").items():
-        if arguments.names and not any(part in name for part in arguments.names):
-            continue
-        task = DATA / "counting" / f"{name}.cnf.gz", float(row["log10"]), arguments.time
+    for name, path, truth in instances(arguments.names):
+        task = path, truth, arguments.time
         for column, times in columns.items():
             times.append(
                 own_seconds(*task, own[column]) if column in own else peer_seconds(column, *task)

@@ -152,3 +152,21 @@ def test_exact_draws_narrow_the_marginals_of_a_circuit_whose_count_is_easy():
     for place, name in enumerate(product):
         bound, true = answer[name]["1"], 0.5 - 0.5 ** (place + 2)
         assert bound.lower <= true <= bound.upper and abs(bound.estimate - true) < 0.01
+
+
+@pytest.mark.parametrize("way", ["dives"], indirect=True)
+def test_dives_follow_the_weights_of_many_states(way):
+    cards = {f"x{at}": 4 for at in range(40)}
+    factors = [Factor([name], [0.1, 0.6, 0.1, 0.2]) for name in cards]
+    network = MarkovNetwork(cards, factors).constrained(Clause({"x0": 1, "x1": 1}))
+    rows = procnet.sample(network, 500, **EAGER)
+    assert not rows.exact and rows.notes["effective_samples"] > 300
+
+
+@pytest.mark.parametrize("way", ["dives"], indirect=True)
+@pytest.mark.parametrize("heavy", "ab")
+def test_dives_try_a_light_value_that_a_constraint_rewards(way, heavy):
+    factors = [Factor([name], [1, 1e20 if name == heavy else 1e12]) for name in "ab"]
+    network = MarkovNetwork({"a": 2, "b": 2}, factors).constrained(Clause({"a": 0, "b": 0}))
+    rows = procnet.sample(network, 500, **EAGER)
+    assert rows.weights @ (rows[heavy] == "1") > 0.999

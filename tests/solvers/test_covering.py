@@ -69,6 +69,12 @@ def test_too_few_people_is_impossible():
     assert answer.exact and answer.log10.upper == -math.inf
 
 
-def test_it_gives_up_on_sets_that_outgrow_the_memory():
-    answer = procnet.probability(rota(24, 20), memory="60MB", **ALONE)
-    assert not answer.exact and answer.log10.upper >= 24 * math.log10(21) - 1e-9
+def test_sets_that_outgrow_the_memory_wait_for_more():
+    run = procnet.start_probability(rota(24, 20), memory="60MB", **ALONE)
+    assert run.finish().stop == "memory"
+    assert run.refine(memory="2GB", max_minterms=10**8).exact
+
+
+def test_a_model_of_another_kind_is_refused():
+    with pytest.raises(procnet.InputError, match="few long clauses"):
+        procnet.probability(procnet.load("models/four_cycle.toml"), **ALONE)

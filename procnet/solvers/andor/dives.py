@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from procnet._native.jit import inner_loop, kernel
-from procnet.arrays import Flags, Ints, Records
+from procnet.arrays import Flags, Floats, Ints, Records
 from procnet.core import costs
 from procnet.core.workers import TURN_SECONDS
 from procnet.errors import ImpossibleEvidence
+from procnet.plan.order import ranks_of
 from procnet.solvers.andor.components import Graph
 from procnet.solvers.andor.layout import SearchLayout, cleared
 from procnet.solvers.andor.learning import LOW, Learner, backtrack
@@ -45,6 +46,23 @@ class Dive(NamedTuple):
     """Which variables could have had the other value."""
 
 
+def first_chances(layout: SearchLayout) -> Floats:
+    """That each variable is true if it has the choice, by the weights alone.
+
+    A state competes with those of its group that a dive comes to later.
+    """
+    chances, weights = layout.formula.chances, layout.formula.weights
+    groups = layout.hard.take(layout.exclusive).sorted_by(ranks_of(_order(layout)).repeat(2))
+    for group in range(groups.rows):
+        states = groups.of(group)[::-1]
+        chances[states >> 1] = np.exp2(weights[states] - np.logaddexp2.accumulate(weights[states]))
+    return chances
+
+
+def _order(layout: SearchLayout) -> Ints:
+    return np.argsort(-layout.graph.priority, kind="stable")
+
+
 class Diver:
     """What it learns makes later dives quicker, but a dive's end depends on its wishes alone."""
 
@@ -52,9 +70,8 @@ class Diver:
         self._graph, self._solver, self._memory = layout.graph, solver, memory
         pieces, live = layout.whole[1:], np.zeros(layout.words, np.int64)
         live[pieces >> 32] = pieces & LOW
-        order = np.argsort(-layout.graph.priority, kind="stable")
         flags = np.zeros((2, layout.variable_count), np.bool_)
-        self._course = _Course(np.zeros(1, _POSITION), order, live, pieces, *flags)
+        self._course = _Course(np.zeros(1, _POSITION), _order(layout), live, pieces, *flags)
 
     def begin(self, wishes: Flags) -> None:
         """The last dive must have ended."""

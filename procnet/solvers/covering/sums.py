@@ -22,11 +22,13 @@ _SAFE_BITS, _LOST_BITS = 900, 1000
 
 
 def covered_sum(problem: Reduced, budget: Budget) -> Generator[None, None, SumBounds | None]:
-    """None if the problem is not of this kind, or does not fit the memory."""
+    """None if the problem is not of this kind."""
     graph, targets, _ = problem
     formula = formula_of(graph, targets)
-    if (whole := split(formula)) is None or 8 << whole.ties.rows > budget.memory / 4:
+    if (whole := split(formula)) is None:
         return None
+    if 8 << whole.ties.rows > budget.memory / 4:
+        return SumBounds(stop="memory")
     parts = []
     for nodes in whole.parts:
         if (part := (yield from part_of(whole, nodes, budget))) is None:
@@ -36,7 +38,7 @@ def covered_sum(problem: Reduced, budget: Budget) -> Generator[None, None, SumBo
         [part.satisfies for part in parts], whole.ties.rows, len(targets) > 0, budget.memory / 2
     )
     if (covered := (yield from charged(steps, budget))) is None:
-        return None
+        return SumBounds(stop="memory")
     masses = [formula.scale, *(part.mass for part in parts)]
     untied = math.fsum(masses)
     error = formula.error + covered.error + 2 * sum(part.error for part in parts)

@@ -55,7 +55,7 @@ class RowStream:
         self._reduction = reduction
 
     def blocks(self, count: int) -> Iterator[DrawnBlock]:
-        """So many rows in all. Only the time that goes on dead ends is charged to the budget."""
+        """So many rows in all. Only the time that goes on dead ends and dives is limited."""
         budget, number, wanted = self._budget, 0, count
         spare, lanes = max(budget.left, budget.horizon / 2), self._lanes
         while count:
@@ -72,10 +72,12 @@ class RowStream:
             number, dead = number + threads, sum(lanes - len(at.weights) for at in blocks)
             self.dead_ends += dead
             spare -= (budget.now - start) * dead / (lanes * threads)
+            budget.pause()  # The reader may be slow.
             for worlds, weights in blocks:
                 if taken := min(count, len(weights)):
                     count -= taken
                     yield DrawnBlock(worlds[:, :taken], weights[:taken])
+            budget.resume()
             if count and dead and spare < 0:
                 raise InputError(
                     f"only {wanted - count:,} of {wanted:,} rows were found in time, among"

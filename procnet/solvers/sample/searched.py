@@ -14,7 +14,7 @@ from procnet.core.options import Options
 from procnet.errors import ImpossibleEvidence
 from procnet.solvers.andor.bidding import most_literals
 from procnet.solvers.andor.counter import ModelCounter
-from procnet.solvers.andor.dives import Dive, Diver
+from procnet.solvers.andor.dives import Dive, Diver, first_chances
 from procnet.solvers.andor.formula import formula_of
 from procnet.solvers.andor.layout import layout_of, new_solver
 from procnet.solvers.andor.tree import branching
@@ -23,12 +23,12 @@ from procnet.solvers.sample.guided import MOST_LANES
 from procnet.solvers.sampling.lanes import Worlds, fresh_counter
 
 _MEMORY_PART = 0.75
-_LEAST_CHANCE = 2.0**-30
-"""A dive must be able to reach every world."""
 _TUNING_PART, _MOST_ROUNDS, _ROUND_DIVES = 0.25, 40, 50
 _HEAVY, _FADING, _PRIOR = 0.9, 0.9, 4.0
 """In tuning, no dive counts for more than this quantile, and a round for so much of the next. The
 first chances count as so many dives."""
+_EVEN = 0.5
+"""Once the mean weight is this part of the largest, more tuning would only add noise."""
 _OVERTIME = 0.25
 """Dives may take this part of the time, even if their preparation has left less."""
 
@@ -76,7 +76,7 @@ class Dived:
         order, priority, _ = branching(formula, True, options.seed)
         self._layout = layout_of(formula.renumbered(order), priority, order[:0], "arc")
         self._cards, self._budget = problem.graph.cards, budget
-        self._chances = self._layout.formula.chances.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+        self._chances = _guarded(first_chances(self._layout))
         self._own = threading.local()
         self._end = budget.now + max(budget.left, _OVERTIME * budget.horizon)
         with suppress(TimeoutError):
@@ -102,10 +102,12 @@ class Dived:
                 rows.append(self._dive(rng))
             dives = _stacked(rows)
             logs = self._weights(dives)
+            if np.exp2(logs - logs.max()).mean() > _EVEN:
+                return
             weights = np.exp2(np.minimum(logs - np.quantile(logs, _HEAVY), 0.0))
             true = _FADING * true + weights @ (dives.chose & dives.truths)
             either = _FADING * either + weights @ dives.chose
-            self._chances = (true + _PRIOR * first) / (either + _PRIOR)
+            self._chances = _guarded((true + _PRIOR * first) / (either + _PRIOR))
 
     def _weights(self, dives: Dive) -> Floats:
         chances = np.where(dives.truths, self._chances, 1 - self._chances)
@@ -126,6 +128,12 @@ class Dived:
             if dive is not None:
                 return dive
         raise TimeoutError
+
+
+def _guarded(chances: Floats) -> Floats:
+    """A constraint can make the unlikelier value the better, so every other dive may try one."""
+    least = 0.5 / (len(chances) + 1)
+    return chances.clip(least, 1 - least)
 
 
 def _stacked(dives: list[Dive]) -> Dive:
