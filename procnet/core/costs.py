@@ -60,6 +60,8 @@ CLAUSE_LOOK = 4e-9
 """Looking at a clause or one of its literals, in propagation or on a random walk."""
 CLAUSE_STORE = Price(2e-4, 1e-7)
 """Laying clauses out for a pass of rewriting, and taking them back, by their literals."""
+PUZZLE_WORD = 0.4e-9
+"""Counting the live options in one word of a puzzle's group."""
 SUBSET_STEP = 2e-9
 """Joining one set of clauses to another, in the sum over what independent parts satisfy."""
 

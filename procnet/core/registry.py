@@ -39,6 +39,8 @@ SUMS = [
     Technique("covering", "procnet.solvers.covering.attempt:Covering", ("auto", "covering"),
               early=True),
     Technique("search", "procnet.solvers.andor.bidding:Counting", early=True),
+    Technique("puzzle", "procnet.solvers.puzzles.attempt:PuzzleSearch", ("auto", "puzzle"),
+              early=True),
     Technique("draws", "procnet.solvers.sample.attempt:ExactDraws", early=True, takes_risk=True),
     Technique("cones", "procnet.solvers.logic.cones:Cones", ("auto", "cones"), early=True),
     Technique("tree", "procnet.solvers.orders:TreeSearch", _ALL, early=True,
