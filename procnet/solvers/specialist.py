@@ -18,7 +18,6 @@ Steps = Generator[SumBounds | None, None, SumBounds | None]
 """They return None if the model is not of their kind."""
 
 _MOST_LITERALS = 300_000
-_MEMORY_PART, _MOST_BYTES = 0.25, 1 << 30
 _DEAR_SECONDS = 3.0
 """Cheaper tables are left to themselves."""
 
@@ -27,6 +26,8 @@ class Specialist(Attempt):
     method: str
     needs: str
     """The kind of model, in words for the user."""
+    memory_part: float
+    """Of the run's memory, under `auto`."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self._is_chosen = workspace, workspace.options.method == self.method
@@ -35,7 +36,7 @@ class Specialist(Attempt):
         self._steps: Steps | None = None
 
     @abstractmethod
-    def steps(self, budget: Budget) -> Steps: ...
+    def steps(self, memory: float, budget: Budget) -> Steps: ...
 
     @abstractmethod
     def claim(self, budget: Budget) -> tuple[float, bool]:
@@ -54,7 +55,7 @@ class Specialist(Attempt):
         if self._logic is None:
             self._logic = part_of_logic(workspace.problem.graph)
             self._literals = most_literals(workspace.problem) if self._logic else 0.0
-        memory = min(_MEMORY_PART * whole.memory, _MOST_BYTES)
+        memory = self._memory(budget)
         weight, goes_alone = self.claim(budget)
         if not weight or not 0 < self._literals < min(_MOST_LITERALS, memory / LITERAL_BYTES):
             return None
@@ -65,9 +66,9 @@ class Specialist(Attempt):
     def step(self, known: SumBounds, budget: Budget) -> SumBounds | None:
         if self._steps is None:
             self._literals = most_literals(self.workspace.problem)
-            if LITERAL_BYTES * self._literals > budget.memory:
+            if LITERAL_BYTES * self._literals > self._memory(budget):
                 return SumBounds(stop="memory")
-            self._steps = self.steps(budget)
+            self._steps = self.steps(self._memory(budget), budget)
             budget.charge(costs.SEARCH_LITERAL * self._literals)
         try:
             return next(self._steps)
@@ -80,3 +81,6 @@ class Specialist(Attempt):
             raise InputError(f"the method {self.method} needs {self.needs}")
         self._is_over = True
         return bounds and bounds._replace(notes={"method": self.method})
+
+    def _memory(self, budget: Budget) -> float:
+        return budget.whole.memory * (0.9 if self._is_chosen else self.memory_part)

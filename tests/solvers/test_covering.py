@@ -70,7 +70,7 @@ def test_too_few_people_is_impossible():
 
 
 def test_sets_that_outgrow_the_memory_wait_for_more():
-    run = procnet.start_probability(rota(24, 20), memory="60MB", **ALONE)
+    run = procnet.start_probability(rota(24, 20), memory="30MB", **ALONE)
     assert run.finish().stop == "memory"
     assert run.refine(memory="2GB", max_minterms=10**8).exact
 

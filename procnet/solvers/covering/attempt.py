@@ -14,12 +14,13 @@ _WEIGHT, _MOST_ALONE = 20.0, 0.1
 
 class Covering(Specialist):
     method, needs = "covering", "many small parts that only a few long clauses tie together"
+    memory_part = 0.25
 
     def claim(self, budget: Budget) -> tuple[float, bool]:
         return _WEIGHT, budget.now < _MOST_ALONE * budget.whole.horizon
 
-    def steps(self, budget: Budget) -> Steps:
+    def steps(self, memory: float, budget: Budget) -> Steps:
         with loading.excused():
             from procnet.solvers.covering.sums import covered_sum
 
-        return covered_sum(self.workspace.problem, budget)
+        return covered_sum(self.workspace.problem, memory, budget)

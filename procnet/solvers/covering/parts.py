@@ -96,18 +96,16 @@ class Part:
         return np.where(tabled.variables >= 0, flows.take(places, mode="clip"), 0.0)
 
 
-def part_of(whole: Split, nodes: Ints, budget: Budget) -> Generator[None, None, Part | None]:
+def part_of(
+    whole: Split, nodes: Ints, room: float, budget: Budget
+) -> Generator[None, None, Part | None]:
     """None unless it is narrow, and its variables in ties can be set in only a few ways."""
     tabled = tabled_of(whole.rest, nodes)
     hypergraph = whole_hypergraph(tabled.graph)
     buckets = all_buckets(hypergraph, min_fill(hypergraph, np.zeros_like(hypergraph.cards)))
     budget.charge(costs.COMPONENT_PLAN.of(len(nodes)))
     seconds, memory = rough_price(buckets)
-    if (
-        not tabled.is_whole
-        or seconds > _GUIDE_SECONDS
-        or memory > budget.memory / 4 / len(whole.parts)
-    ):
+    if not tabled.is_whole or seconds > _GUIDE_SECONDS or memory > room:
         return None
     proposal = Proposal(tabled.graph, buckets, 1)
     while not proposal.build(budget):
@@ -115,8 +113,8 @@ def part_of(whole: Split, nodes: Ints, budget: Budget) -> Generator[None, None, 
     in_ties = tabled.variables[whole.ties.variables]
     wiring = wire(proposal.guide, np.unique(in_ties[in_ties >= 0]).tolist())
     wave = wiring.pipeline()
-    recorded = len(whole.parts) * len(wiring.nodes) * 8 * (wiring.words + 1)
-    wave.begin(Wave(int(min(_WIDEST_WAVE, budget.memory / 4 / recorded)) + 1, keep_every=1))
+    recorded = len(wiring.nodes) * 8 * (wiring.words + 1)
+    wave.begin(Wave(int(min(_WIDEST_WAVE, room / recorded)) + 1, keep_every=1))
     while not wave.idle:
         drive(wave, budget, counted=False)
         yield

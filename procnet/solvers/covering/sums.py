@@ -21,21 +21,25 @@ _SAFE_BITS, _LOST_BITS = 900, 1000
 """If no chance can be so small, none has underflowed. Otherwise all that is lost is under this."""
 
 
-def covered_sum(problem: Reduced, budget: Budget) -> Generator[None, None, SumBounds | None]:
+def covered_sum(
+    problem: Reduced, memory: float, budget: Budget
+) -> Generator[None, None, SumBounds | None]:
     """None if the problem is not of this kind."""
     graph, targets, _ = problem
     formula = formula_of(graph, targets)
     if (whole := split(formula)) is None:
         return None
-    if 8 << whole.ties.rows > budget.memory / 4:
+    if 8 << whole.ties.rows > memory / 2:
         return SumBounds(stop="memory")
     parts = []
     for nodes in whole.parts:
-        if (part := (yield from part_of(whole, nodes, budget))) is None:
+        if (
+            part := (yield from part_of(whole, nodes, memory / 5 / len(whole.parts), budget))
+        ) is None:
             return None
         parts.append(part)
     steps = cover(
-        [part.satisfies for part in parts], whole.ties.rows, len(targets) > 0, budget.memory / 2
+        [part.satisfies for part in parts], whole.ties.rows, len(targets) > 0, 0.8 * memory
     )
     if (covered := (yield from charged(steps, budget))) is None:
         return SumBounds(stop="memory")

@@ -12,13 +12,14 @@ from procnet.solvers.reduction import reduce
 from procnet.solvers.specialist import Specialist, Steps
 
 _WEIGHT, _TRIAL_SECONDS = 30.0, 0.05
-_SOON, _HOPEFUL = 0.2, 3.0
+_SOON, _HOPEFUL = 0.3, 3.0
 """Parts of the run's time. It has the machine if it promises to end within the first, and gives way
 if not even within the second."""
 
 
 class PuzzleSearch(Specialist):
     method, needs = "puzzle", "constraints on pairs, and groups of which exactly one must hold"
+    memory_part = 0.08  # So that it fits beside AND/OR search.
     _searched, _to_come = 0.0, math.inf
 
     def claim(self, budget: Budget) -> tuple[float, bool]:
@@ -28,7 +29,7 @@ class PuzzleSearch(Specialist):
         is_soon = self._searched + self._to_come < _SOON * whole.horizon
         return _WEIGHT * (self._to_come < _HOPEFUL * whole.left), is_soon
 
-    def steps(self, budget: Budget) -> Steps:
+    def steps(self, memory: float, budget: Budget) -> Steps:
         with loading.excused():
             from procnet.solvers.puzzles.listing import Listing
             from procnet.solvers.puzzles.options import puzzle_of
@@ -38,7 +39,7 @@ class PuzzleSearch(Specialist):
         if (own := reduce(shared.original)) is None:
             return None
         lanes = 1 if budget.repeatable else budget.threads
-        if (puzzle := puzzle_of(own.problem, lanes, budget.memory)) is None:
+        if (puzzle := puzzle_of(own.problem, lanes, memory)) is None:
             return None
         listing = Listing(puzzle, lanes)
         while True:
