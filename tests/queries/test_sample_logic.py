@@ -170,3 +170,10 @@ def test_dives_try_a_light_value_that_a_constraint_rewards(way, heavy):
     network = MarkovNetwork({"a": 2, "b": 2}, factors).constrained(Clause({"a": 0, "b": 0}))
     rows = procnet.sample(network, 500, **EAGER)
     assert rows.weights @ (rows[heavy] == "1") > 0.999
+
+
+def test_cones_stop_when_the_work_runs_out_in_the_middle_of_a_turn(monkeypatch):
+    """A sum that is told to stop charges nothing, so a clock of prices would never end the turn."""
+    monkeypatch.setattr("procnet.solvers.logic.cones.TURN_SECONDS", 1e6)
+    answer = procnet.query(multiplier(24)[0], method="cones", max_minterms=1)
+    assert answer.stop == "work" and not answer.exact

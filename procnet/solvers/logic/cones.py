@@ -71,7 +71,7 @@ class Cones(Attempt):
             """None once the lane has ended."""
             end = budget.now + TURN_SECONDS
             for solved in lane:
-                if solved or budget.now > end:
+                if solved or budget.stop or budget.now > end:
                     return [solved] if solved else []
             return None
 

@@ -1,7 +1,7 @@
 """The technique `puzzle`: list every solution, by forward checking on sets of bits.
 
-It neither learns nor remembers, but a node costs a hundredth of what it does in AND/OR search. So
-it wins where the constraints are tight and leave no more than some millions of solutions.
+It neither learns nor remembers, but a node costs far less than it does in AND/OR search. So it
+wins where the constraints are tight and leave no more than some millions of solutions.
 """
 
 import math
